@@ -1,0 +1,1 @@
+"""Count cyclists and pedestrians in fixed-camera video."""

@@ -1,0 +1,1 @@
+"""A folder of recordings: its timeline, chunks and workers."""

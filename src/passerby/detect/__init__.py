@@ -1,0 +1,1 @@
+"""Detectors: one frame in, boxes out."""

@@ -1,0 +1,1 @@
+"""Neural networks, each written once, and the engines that run them."""

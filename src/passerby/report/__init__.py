@@ -1,0 +1,1 @@
+"""Tables, exports and checks, all made from stored tracks."""

@@ -1,0 +1,1 @@
+"""What tracks mean: crossings of lines."""

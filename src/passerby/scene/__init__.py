@@ -1,0 +1,1 @@
+"""What a fixed camera sees: background, activity, perspective and search space."""

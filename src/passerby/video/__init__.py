@@ -1,0 +1,1 @@
+"""Clocks and decoding."""

@@ -1,0 +1,61 @@
+"""What is known about footage before it is decoded: files, and the stretches of them that make up a unit of work."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from passerby.boxes import Size
+
+UTC_CLOCK = ""
+"""The clock of all dated footage, whose times are Unix seconds. An undated video is its own clock, starting at 0."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """One video file, placed on a clock."""
+
+    path: Path
+    name: str
+    """What tables call it: its path below the folder that was searched, with forward slashes."""
+    clock: str
+    """`UTC_CLOCK`, or `name` for a video with no known start."""
+    start: float
+    """Time of the first frame on that clock."""
+    duration: float
+    fps: float
+    """Mean frames a second. Times never come from it where the file has timestamps."""
+    size: Size
+    """Of the upright picture."""
+
+    @property
+    def end(self) -> float:
+        return self.start + self.duration
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The frames of a recording from `start` up to but not including `end`, both on its clock."""
+
+    recording: Recording
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """An unbroken stretch of footage that is processed and stored as one."""
+
+    spans: tuple[Span, ...]
+    warm_up: tuple[Span, ...] = ()
+    """The footage just before, which brings the tracker up to speed but belongs to another chunk."""
+
+    @property
+    def clock(self) -> str:
+        return self.spans[0].recording.clock
+
+    @property
+    def start(self) -> float:
+        return self.spans[0].start
+
+    @property
+    def end(self) -> float:
+        return self.spans[-1].end
