@@ -1,0 +1,85 @@
+"""Run a network on the CPU, in OpenVINO."""
+
+import sys
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from passerby.boxes import Array
+from passerby.nets.ops import Network, Tensor, Weights, padding
+
+# OpenVINO reports every import to its maker unless this module cannot be imported.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino as ov
+import openvino.opset13 as op
+
+
+class _Graph:
+    """`Ops` that build an OpenVINO graph, with channels first."""
+
+    def constant(self, values: Any) -> Tensor:
+        return op.constant(np.ascontiguousarray(values, np.float32), shared_memory=True)
+
+    def from_pixels(self, pixels: Tensor) -> Tensor:
+        return op.transpose(op.convert(pixels, np.float32), [0, 3, 1, 2])
+
+    def to_pixels(self, x: Tensor) -> Tensor:
+        return op.transpose(x, [0, 2, 3, 1])
+
+    def conv(self, x: Tensor, kernel: Any, bias: Any, stride: int = 1, dilation: int = 1) -> Tensor:
+        pads = [padding(kernel.shape[-1], dilation)] * 2
+        x = op.convolution(x, self.constant(kernel), [stride] * 2, pads, pads, [dilation] * 2)
+        return x + self.constant(bias.reshape(1, -1, 1, 1))
+
+    def max_pool(self, x: Tensor) -> Tensor:
+        return op.max_pool(x, [2, 2], [1, 1], [1, 1], [1, 1], [3, 3]).output(0)
+
+    def upsample(self, x: Tensor) -> Tensor:
+        return op.interpolate(x, self.constant([2, 2]), "nearest", "scales", axes=[2, 3])
+
+    def relu(self, x: Tensor) -> Tensor:
+        return op.relu(x)
+
+    def linear(self, x: Tensor, matrix: Any, bias: Any) -> Tensor:
+        return op.matmul(x, self.constant(matrix), False, True) + self.constant(bias)
+
+    def layer_norm(self, x: Tensor, gain: Any, bias: Any) -> Tensor:
+        return op.mvn(x, [-1], True, 1e-5, "inside_sqrt") * self.constant(gain) + self.constant(bias)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+        split = [op.transpose(op.reshape(x, [0, 0, heads, -1], True), [0, 2, 1, 3]) for x in (query, key, value)]
+        return op.reshape(op.transpose(op.scaled_dot_product_attention(*split), [0, 2, 1, 3]), [0, 0, -1], True)
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return op.reshape(x, list(shape), False)
+
+
+@cache
+def _core() -> Any:
+    return ov.Core()
+
+
+class CpuNetwork:
+    """A network compiled for uint8 pictures of one shape, (batch, height, width, channels); -1 leaves a side free.
+
+    `exact` keeps float32 on processors that would otherwise use their faster bfloat16.
+    """
+
+    def __init__(
+        self, network: Network, weights: Weights, shape: Sequence[int], *, threads: int = 1, exact: bool = False
+    ) -> None:
+        pixels = op.parameter(list(shape), np.uint8)
+        model = ov.Model([op.result(output) for output in network(_Graph(), weights, pixels)], [pixels])
+        options = {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
+        if exact:
+            options["INFERENCE_PRECISION_HINT"] = ov.Type.f32
+        self._request = _core().compile_model(model, "CPU", options).create_infer_request()
+
+    def __call__(self, pixels: Array) -> list[Array]:
+        """The outputs, which the next call overwrites."""
+        self._request.set_input_tensor(ov.Tensor(np.ascontiguousarray(pixels), shared_memory=True))
+        self._request.infer(share_outputs=True)
+        return [tensor.data for tensor in self._request.output_tensors]

@@ -1,0 +1,49 @@
+"""The few operations from which the networks are written, so that one definition serves OpenVINO and JAX."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+Tensor = Any
+"""An engine's own value. It supports `+` and `*` with another of its kind."""
+Weights = Mapping[str, Any]
+
+
+class Ops(Protocol):
+    """Pictures are (batch, height, width, channels) on the way in and out; in between the layout is the engine's."""
+
+    def constant(self, values: Any) -> Tensor: ...
+
+    def from_pixels(self, pixels: Tensor) -> Tensor:
+        """A picture of any number type, as floats in the engine's layout."""
+
+    def to_pixels(self, x: Tensor) -> Tensor:
+        """Back to (batch, height, width, channels)."""
+
+    def conv(self, x: Tensor, kernel: Any, bias: Any, stride: int = 1, dilation: int = 1) -> Tensor:
+        """The kernel is (out, in, size, size), with the zero padding that `padding` gives."""
+
+    def max_pool(self, x: Tensor) -> Tensor:
+        """3×3 at stride 2."""
+
+    def upsample(self, x: Tensor) -> Tensor:
+        """Twice the size, by repeating."""
+
+    def relu(self, x: Tensor) -> Tensor: ...
+
+    def linear(self, x: Tensor, matrix: Any, bias: Any) -> Tensor:
+        """The matrix is (out, in)."""
+
+    def layer_norm(self, x: Tensor, gain: Any, bias: Any) -> Tensor: ...
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+        """Scaled dot-product attention over (batch, tokens, channels)."""
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor: ...
+
+
+Network = Callable[[Ops, Weights, Tensor], Sequence[Tensor]]
+
+
+def padding(size: int, dilation: int) -> int:
+    """Zeros on each side of a convolution: half an odd kernel, and one pixel less for an even one."""
+    return (size - 1) // 2 * dilation
