@@ -1,0 +1,150 @@
+"""Frames from spans of footage: all that are worth a look, or a few at chosen times."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+
+from passerby.errors import VideoError
+from passerby.video.coverage import Interval, lost_intervals, merge, remainder
+from passerby.video.frame import Frame
+from passerby.video.planes import Converter
+from passerby.video.recording import Span
+from passerby.video.source import Source
+
+_RATE_ALLOWANCE = 1.25
+_ROUNDING_SECONDS = 0.001
+"""Many containers keep timestamps in whole milliseconds."""
+_HEADER_SLACK_SECONDS = 1.0
+_REMEDY = "copy the file from the recorder again if you can"
+
+
+class Reader:
+    """Iterates over the frames of ordered spans on one clock, at strictly rising times.
+
+    Faster footage is thinned to about `looks_per_second`; `math.inf` keeps every frame. Which frames are kept depends
+    only on their timestamps, not on where reading began. Bad data never raises: once the iteration has ended,
+    `watched` holds the merged intervals that were decoded, and `problems` a recording's name and a sentence for
+    each loss.
+    """
+
+    def __init__(self, spans: Sequence[Span], *, looks_per_second: float) -> None:
+        if not looks_per_second > 0:
+            raise ValueError(f"looks_per_second is {looks_per_second}; give a number above 0.")
+        self._spans = _joined(spans)
+        self._rate = looks_per_second
+        self.watched: list[Interval] = []
+        self.problems: list[tuple[str, str]] = []
+
+    def __iter__(self) -> Iterator[Frame]:
+        self.watched, self.problems = [], []
+        latest = -math.inf
+        for span in self._spans:
+            try:
+                for frame in self._read(span):
+                    if frame.time > latest + _ROUNDING_SECONDS / 2:
+                        latest = frame.time
+                        yield frame
+            except VideoError as error:
+                self.problems.append((span.recording.name, str(error)))
+
+    def _read(self, span: Span) -> Iterator[Frame]:
+        recording = span.recording
+        convert = Converter(recording.size)
+        times: list[float] = []
+        damaged: list[float] = []
+        with closing(Source(recording.path, recording.fps)) as source:
+            # Thinning the first frame needs the time of the one before it.
+            source.skip_to(span.start - recording.start - 1 / self._rate)
+            for offset, frame, is_damaged in source.pictures():
+                time = recording.start + offset
+                if is_damaged:
+                    damaged.append(time)
+                if frame is None or (times and time <= times[-1]):
+                    continue
+                previous = times[-1] if times else time - 1 / recording.fps
+                times.append(time)
+                if time >= span.end:
+                    break
+                if time >= span.start and self._is_due(time, previous):
+                    yield convert(frame, time)
+            # A header's length may be that of a sound track, unless the video has one of its own.
+            claimed = source.claimed_seconds if source.stream.duration or source.only_video else None
+        whole = span.start, min(span.end, recording.end)
+        lost = lost_intervals(times, damaged, whole, 1 / recording.fps)
+        self.watched = merge([*self.watched, *remainder(whole, lost)])
+        if claimed and span.end >= recording.end and claimed > recording.duration + _HEADER_SLACK_SECONDS:
+            self._report(
+                span, f"stops after {recording.duration:.1f} s of the {claimed:.1f} s that its header promises"
+            )
+        if lost:
+            self._report(span, _describe(lost, recording.start))
+
+    def _is_due(self, time: float, previous: float) -> bool:
+        """Keep the first frame of each tick of the clock, and every frame of footage that is barely too fast."""
+        if time - previous + _ROUNDING_SECONDS >= 1 / (_RATE_ALLOWANCE * self._rate):
+            return True
+        slack = 2 * _ROUNDING_SECONDS
+        return math.floor((time + slack) * self._rate) > math.floor((previous + slack) * self._rate)
+
+    def _report(self, span: Span, fault: str) -> None:
+        self.problems.append((span.recording.name, f"{span.recording.path.name} {fault}; {_REMEDY}."))
+
+
+def snapshots(spans: Sequence[Span], times: Sequence[float], *, exact: bool = False) -> Iterator[Frame]:
+    """About one frame of the ordered spans for each of `times`, in order and never the same one twice.
+
+    It is the first frame at or after the time. Unless `exact`, the key frame before the time is taken instead
+    wherever that comes after the previous time, which saves decoding the frames between. Bad data is skipped.
+    """
+    wanted = deque(sorted(time - _ROUNDING_SECONDS / 2 for time in times))
+    for span in _joined(spans):
+        if wanted and wanted[0] < span.end:
+            with suppress(VideoError):
+                yield from _snapshots_of(span, wanted, exact)
+        # A time is owed a frame from the next span only if it fell after this one's last frame.
+        while wanted and wanted[0] < span.end - 2 / span.recording.fps:
+            wanted.popleft()
+
+
+def _snapshots_of(span: Span, wanted: deque[float], exact: bool) -> Iterator[Frame]:
+    """Serve times from the front of `wanted` until the span ends."""
+    recording = span.recording
+    convert = Converter(recording.size)
+    earliest = span.start
+    with closing(Source(recording.path, recording.fps)) as source:
+        while wanted and wanted[0] < span.end:
+            target = max(wanted[0], span.start)
+            source.skip_to(target - recording.start + _ROUNDING_SECONDS)
+            for offset, frame, is_damaged in source.pictures():
+                time = recording.start + offset
+                if frame is None or is_damaged or time < earliest:
+                    continue
+                if time >= span.end:
+                    return
+                if time >= target or (frame.key_frame and not exact):
+                    yield convert(frame, time)
+                    break
+            else:
+                return
+            served = max(time, target)
+            earliest = math.nextafter(served, math.inf)
+            while wanted and wanted[0] <= served:
+                wanted.popleft()
+
+
+def _joined(spans: Sequence[Span]) -> list[Span]:
+    """Make one span of neighbours in the same file, such as a warm-up and its chunk, to save a seek."""
+    joined: list[Span] = []
+    for span in spans:
+        if joined and joined[-1].recording == span.recording and joined[-1].end == span.start:
+            joined[-1] = Span(span.recording, joined[-1].start, span.end)
+        else:
+            joined.append(span)
+    return joined
+
+
+def _describe(lost: Sequence[Interval], origin: float) -> str:
+    seconds = sum(end - start for start, end in lost)
+    first, last = lost[0][0] - origin, lost[-1][1] - origin
+    return f"has {seconds:.2f} s of damaged or missing video between {first:.1f} s and {last:.1f} s"

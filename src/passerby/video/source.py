@@ -1,0 +1,221 @@
+"""One open video file: its packets and pictures, timed in seconds from its first frame, whatever the container."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+from av.video.stream import VideoStream
+
+from passerby.errors import VideoError
+
+LARGEST_SIDE = 8192
+"""The widest and tallest picture that is accepted, in pixels."""
+
+_INDEXED = ("mov", "matroska", "avi")
+_RAW = ("h264", "hevc", "m4v", "mpegvideo")
+_STREAMED = ("mpeg", "mpegts", "dhav", "asf", "flv", "ogg", "mxf", "dv", "ivf", "nut", "yuv4mpegpipe")
+# Naming the formats shuts out playlists and concat scripts, which would have FFmpeg open other files and URLs.
+_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": ",".join(_INDEXED + _RAW + _STREAMED)}
+
+_SEEK_BEYOND_SECONDS = 10.0
+_LONGEST_OUTAGE_SECONDS = 3600.0
+_MOST_READ_ERRORS = 100
+_MOST_REORDERED_FRAMES = 16
+_TICKS = 1_000_000
+
+
+class Stamped(NamedTuple):
+    """A packet and its offset in seconds."""
+
+    offset: float
+    packet: "av.Packet[Any]"
+
+
+class Picture(NamedTuple):
+    """A decoded frame and its offset in seconds. The frame is None where a packet could not be decoded."""
+
+    offset: float
+    frame: av.VideoFrame | None
+    damaged: bool
+
+
+class Source:
+    """Reads one file forwards. Only opening it raises: bad data further on is stepped over.
+
+    `fps` times the frames that have no timestamp.
+    """
+
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        self._path = path
+        self._open()
+        self._frame_seconds = 1 / (fps or float(self.stream.guessed_rate or 25))
+
+    def _open(self) -> None:
+        try:
+            self._container = av.open(
+                f"file:{self._path.absolute()}", container_options=_OPTIONS, metadata_errors="replace"
+            )
+        except (FileNotFoundError, PermissionError) as error:
+            raise VideoError(
+                f"{self._path.name} cannot be opened ({error.strerror}); check that it is there and may be read."
+            ) from error
+        except av.FFmpegError as error:
+            raise VideoError(
+                f"{self._path.name} is empty, unfinished or not a video; export it again from the recorder."
+            ) from error
+        stream = self._container.streams.best("video")
+        if not isinstance(stream, VideoStream) or stream.codec_context is None:
+            self.close()
+            raise VideoError(f"{self._path.name} holds no video in a known codec; export it again as H.264 in MP4.")
+        self.stream = stream
+        self.format = self._container.format.name.split(",")[0]
+        self.raw = self.format in _RAW
+        self._tick = float(stream.time_base or 0)
+        # These formats say when a packet is decoded but not when it is shown.
+        self._decode_order = self.raw or self.format == "avi"
+        self._origin = 0.0 if self._decode_order else (stream.start_time or 0) * self._tick
+        stream.codec_context.thread_count = 1
+        stream.codec_context.options = {"max_pixels": str(LARGEST_SIDE**2)}
+        self._restart()
+
+    def close(self) -> None:
+        self._container.close()
+
+    @property
+    def claimed_seconds(self) -> float | None:
+        """The length of the video according to the header, in the formats that record one."""
+        if self.format not in _INDEXED:
+            return None
+        if self.stream.duration:
+            return self.stream.duration * self._tick
+        return self._container.duration / av.time_base - self._origin if self._container.duration else None
+
+    @property
+    def only_video(self) -> bool:
+        return len(self._container.streams) == 1
+
+    def seek(self, offset: float) -> None:
+        """Jump to some key frame before `offset`, if the file has an index and that is far enough ahead to pay."""
+        if self.format not in _INDEXED or offset - self._read_to < _SEEK_BEYOND_SECONDS:
+            return
+        try:
+            # An index is in decoding time, which runs a little behind the time of showing.
+            self._container.seek(int((self._origin + offset - 0.5) / self._tick), stream=self.stream)
+            self._restart()
+            first = next(self._stamped, None)
+        except av.FFmpegError:
+            first = None
+        if first and first.offset <= offset and first.packet.is_keyframe:
+            self._ahead.append(first)
+        else:
+            self.close()
+            self._open()
+
+    def skip_to(self, offset: float) -> None:
+        """Pass, without decoding, everything before the last key frame at or before `offset`."""
+        self.seek(offset)
+        kept: deque[Stamped] = deque()
+        for stamped in self.packets():
+            if stamped.packet.is_keyframe and stamped.offset <= offset:
+                kept.clear()
+                self._forget_pictures()
+            kept.append(stamped)
+            if stamped.offset > offset:
+                break
+        self._ahead = kept + self._ahead
+
+    def packets(self) -> Iterator[Stamped]:
+        """The packets from here on, in decoding order."""
+        while stamped := self._ahead.popleft() if self._ahead else next(self._stamped, None):
+            yield stamped
+
+    def pictures(self) -> Iterator[Picture]:
+        """The pictures from here on. The caller may stop, skip ahead and ask again."""
+        packets = self.packets()
+        while self._ready or not self._drained:
+            if self._ready:
+                yield self._ready.popleft()
+            else:
+                self._decode(next(packets, None))
+
+    def _decode(self, stamped: Stamped | None) -> None:
+        packet = None
+        if stamped:
+            packet = stamped.packet
+            packet.pts = round(stamped.offset * _TICKS)
+            if self._decode_order:
+                self._unshown.append(stamped.offset)
+        self._drained = stamped is None
+        try:
+            frames = self.stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            if stamped:
+                self._ready.append(Picture(stamped.offset, None, True))
+                if self._decode_order:
+                    self._unshown.pop()
+            return
+        if stamped and stamped.packet.is_corrupt:
+            self._ready.append(Picture(stamped.offset, None, True))
+        for frame in frames:
+            if frame.pts is not None:
+                self._ready.append(Picture(self._shown_at(frame.pts / _TICKS, frame), frame, frame.is_corrupt))
+
+    def _shown_at(self, offset: float, frame: av.VideoFrame) -> float:
+        """Where packets are timed in decoding order, frames take the packets' times in turn."""
+        # No key frame is shown before its own packet's turn, so earlier turns belong to packets that gave no frame.
+        while frame.key_frame and self._unshown and self._unshown[0] < offset:
+            self._unshown.popleft()
+        return self._unshown.popleft() if self._unshown else offset
+
+    def _restart(self) -> None:
+        self._stamped = self._stamp()
+        self._ahead: deque[Stamped] = deque()
+        self._read_to = 0.0
+        self._forget_pictures()
+
+    def _forget_pictures(self) -> None:
+        self.stream.codec_context.flush_buffers()
+        self._ready: deque[Picture] = deque()
+        self._unshown: deque[float] = deque(maxlen=_MOST_REORDERED_FRAMES + 1)
+        self._drained = False
+
+    def _stamp(self) -> Iterator[Stamped]:
+        """Give each packet its offset, mending the clock of a stream that restarts it or garbles one reading."""
+        origin, previous, step = self._origin, -math.inf, self._frame_seconds
+        latest = -step
+        for packet, following in pairwise(chain(self._demux(), [None])):
+            assert packet is not None
+            decoded = self._decoded_at(packet)
+            shown = decoded if self._decode_order or packet.pts is None else packet.pts * self._tick
+            if self.format in _STREAMED and decoded is not None and shown is not None:
+                after = self._decoded_at(following) if following else None
+                if after is not None and -math.inf < previous < after and not previous <= decoded <= after:
+                    shown = None
+                else:
+                    if previous > -math.inf and not -1 < decoded - previous < _LONGEST_OUTAGE_SECONDS:
+                        origin = shown - latest - step
+                    previous = decoded
+            offset = latest + step if shown is None else shown - origin
+            latest = max(latest, offset)
+            self._read_to = offset
+            yield Stamped(round(offset * _TICKS) / _TICKS, packet)
+
+    def _decoded_at(self, packet: "av.Packet[Any]") -> float | None:
+        ticks = packet.pts if packet.dts is None else packet.dts
+        return None if self.raw or ticks is None else ticks * self._tick
+
+    def _demux(self) -> "Iterator[av.Packet[Any]]":
+        errors = 0
+        while errors < _MOST_READ_ERRORS:
+            try:
+                for packet in self._container.demux(self.stream):
+                    if packet.size:
+                        errors = 0
+                        yield packet
+                return
+            except av.FFmpegError:
+                errors += 1
