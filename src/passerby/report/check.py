@@ -1,0 +1,221 @@
+"""Scoring a run's crossings against labels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Literal, Self
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from passerby.errors import LabelError, StoreError
+from passerby.report.labels import KINDS, Crossing, folded, read_crossings, refuse
+from passerby.report.tables import CROSSINGS
+from passerby.site import Line
+from passerby.store import Store
+from passerby.video.recording import Recording
+
+TOLERANCE_SECONDS = 1.0
+_REACH = TOLERANCE_SECONDS + 1e-6
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """Matched (`tp`), false (`fp`) and missed (`fn`) crossings. Add scores to pool them."""
+
+    tp: int = 0
+    fp: int = 0
+    fn: int = 0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.tp + other.tp, self.fp + other.fp, self.fn + other.fn)
+
+    @property
+    def labelled(self) -> int:
+        return self.tp + self.fn
+
+    @property
+    def counted(self) -> int:
+        return self.tp + self.fp
+
+    @property
+    def precision(self) -> float:
+        """The share of counted crossings that are real; 1 if there are none."""
+        return self.tp / self.counted if self.counted else 1.0
+
+    @property
+    def recall(self) -> float:
+        """The share of labelled crossings that were counted; 1 if there are none."""
+        return self.tp / self.labelled if self.labelled else 1.0
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.tp / total if (total := self.counted + self.labelled) else 1.0
+
+    @property
+    def count_error(self) -> float | None:
+        """By what share of the labelled total the count is too high; None if nothing was labelled."""
+        return self.counted / self.labelled - 1 if self.labelled else None
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Disagreement:
+    """A label that the run `missed`, or a `false` crossing that no label accounts for."""
+
+    file: str
+    seconds: float
+    line: str
+    direction: str
+    kind: str
+    fault: Literal["missed", "false"]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """How a run compares with labels."""
+
+    by_kind: dict[str, Score]
+    """For each kind that has a scored label or crossing."""
+    disagreements: list[Disagreement]
+    notes: tuple[str, ...] = ()
+    """Sentences on what was left out of the score."""
+
+    @property
+    def overall(self) -> Score:
+        return sum(self.by_kind.values(), Score())
+
+
+def check(folder: str | Path, labels: str | Path, *, all_files: bool = False) -> Check:
+    """Score the crossings in an output folder against a table of labels.
+
+    Only the videos and lines that the labels name are scored, or all of them if the table has no rows. With
+    `all_files`, a video that has no labels is scored too, as one in which nobody crosses.
+    """
+    table, labels = Path(folder) / CROSSINGS, Path(labels)
+    with Store.existing(folder) as store:
+        recordings, site = store.recordings(), store.site
+    if site is None or not site.lines or not table.is_file():
+        raise StoreError(f"The run in {folder} has counted no line; run it again with --line or --site.")
+
+    run = _Run(recordings, site.lines)
+    rows = read_crossings(labels)
+    named = [(row, video) for row in rows if (video := run.video(row, labels))]
+    if rows and not named:
+        example = f", such as {recordings[0].name!r}" if recordings else ""
+        refuse(labels, rows[0].row, "file", rows[0].file, f"name videos of the run in {folder}{example}")
+    truth = [run.resolved(row, video, labels) for row, video in named if row.kind]
+    files = {video.name for video in (recordings if all_files or not rows else (video for _, video in named))}
+    lines = {label.line for label in truth} or {line.name for line in site.lines}
+    found = [run.resolved(row, video, table) for row in read_crossings(table) if (video := run.video(row, table))]
+
+    left_out = {
+        "Labels were left out for videos that are not in the run": {r.file for r in rows if not run.video(r, labels)},
+        "Videos with no labels were not scored": {video.name for video in recordings} - files,
+        "Lines with no labels were not scored": {line.name for line in site.lines} - lines,
+    }
+    notes = tuple(f"{what}: {_some(names)}." for what, names in left_out.items() if names)
+    return replace(score([row for row in found if row.file in files and row.line in lines], truth), notes=notes)
+
+
+def score(found: Iterable[Crossing], labels: Iterable[Crossing]) -> Check:
+    """Match crossings to labels one to one, within the same file, line, direction and kind and a second apart at most.
+
+    An unsure label excuses one crossing of any kind, and an `other` label one pedestrian; neither is scored.
+    """
+    groups: dict[tuple[str, str, str], list[tuple[Crossing, bool]]] = defaultdict(list)
+    for rows, is_label in ((found, False), (labels, True)):
+        for row in rows:
+            groups[row.file, row.line, row.direction].append((row, is_label))
+
+    outcomes = [outcome for group in groups.values() for part in _clusters(group) for outcome in _matched(part)]
+    tally = Counter((row.kind, verdict) for row, verdict in outcomes)
+    scores = {kind: Score(tally[kind, "matched"], tally[kind, "false"], tally[kind, "missed"]) for kind in KINDS}
+    return Check(
+        {kind: result for kind, result in scores.items() if result != Score()},
+        sorted(
+            Disagreement(row.file, row.seconds, row.line, row.direction, row.kind, verdict)
+            for row, verdict in outcomes
+            if verdict != "matched"
+        ),
+    )
+
+
+def _clusters(rows: list[tuple[Crossing, bool]]) -> Iterator[list[tuple[Crossing, bool]]]:
+    """Split rows at each pause that no match can span."""
+    cluster: list[tuple[Crossing, bool]] = []
+    for row in sorted(rows, key=lambda row: row[0].seconds):
+        if cluster and row[0].seconds - cluster[-1][0].seconds > _REACH:
+            yield cluster
+            cluster = []
+        cluster.append(row)
+    yield cluster
+
+
+def _matched(rows: list[tuple[Crossing, bool]]) -> Iterator[tuple[Crossing, Literal["matched", "missed", "false"]]]:
+    """The pairing that matches most labels, then excuses most crossings, then lies closest in time."""
+    labels = [row for row, is_label in rows if is_label]
+    found = [row for row, is_label in rows if not is_label]
+    scored = [label.sure and label.kind != "other" for label in labels]
+    times, kinds = np.array([row.seconds for row in found]), np.array([row.kind for row in found], str)
+    worth = np.zeros((len(labels), len(found)))
+    for position, label in enumerate(labels):
+        apart = np.abs(times - label.seconds)
+        fits = (kinds == ("pedestrian" if label.kind == "other" else label.kind)) | (not label.sure)
+        worth[position] = (fits & (apart <= _REACH)) * (1 + scored[position] - apart / (2 * len(rows)))
+    pairs = {i: j for i, j in zip(*linear_sum_assignment(worth, maximize=True), strict=True) if worth[i, j] > 0}
+    yield from ((label, "matched" if i in pairs else "missed") for i, label in enumerate(labels) if scored[i])
+    taken = set(pairs.values())
+    yield from ((row, "false") for j, row in enumerate(found) if j not in taken)
+
+
+class _Run:
+    """Puts the run's own names in place of the ways that a table spells videos, lines and directions."""
+
+    def __init__(self, recordings: Sequence[Recording], lines: Sequence[Line]) -> None:
+        self._lines = {folded(line.name): line for line in lines}
+        self._named = {folded(video.name): video for video in recordings} | {video.name: video for video in recordings}
+        self._by_stem: dict[str, list[Recording]] = defaultdict(list)
+        for video in recordings:
+            self._by_stem[PurePosixPath(folded(video.name)).stem].append(video)
+
+    def video(self, row: Crossing, table: Path) -> Recording | None:
+        """The video named with more or fewer of its folders, and with or without its extension."""
+        given = PurePosixPath(folded(row.file).replace("\\", "/"))
+        if exact := self._named.get(row.file) or self._named.get(str(given)):
+            return exact
+        fitting = {
+            video.name: video
+            for video in (*self._by_stem.get(given.stem, ()), *self._by_stem.get(given.name, ()))
+            if given.name in ((name := PurePosixPath(folded(video.name))).name, name.stem)
+            and all(a == b for a, b in zip(given.parent.parts[::-1], name.parent.parts[::-1], strict=False))
+        }
+        if len(fitting) > 1:
+            refuse(table, row.row, "file", row.file, f"say which video is meant: {_some(fitting)}")
+        return next(iter(fitting.values()), None)
+
+    def resolved(self, row: Crossing, video: Recording, table: Path) -> Crossing:
+        if row.line and folded(row.line) not in self._lines:
+            refuse(table, row.row, "line", row.line, f"use {_some(line.name for line in self._lines.values())}")
+        lines = [self._lines[folded(row.line)]] if row.line else list(self._lines.values())
+        fitting = [(line.name, way) for line in lines if (way := _direction(line, row.direction))]
+        if not fitting:
+            ways = _some(name for line in lines for name in line.direction_names)
+            refuse(table, row.row, "direction", row.direction, f"use one of {ways}")
+        if len(fitting) > 1:
+            raise LabelError(
+                f"Line {row.row} of {table} could be a crossing of any of {_some(name for name, _ in fitting)}; "
+                "say which in a column named 'line'."
+            )
+        return replace(row, file=video.name, line=fitting[0][0], direction=fitting[0][1])
+
+
+def _direction(line: Line, given: str) -> str | None:
+    """The line's name for a direction given by that name or as seen in the picture."""
+    spellings = (*line.picture_directions, *map(folded, line.direction_names))
+    return dict(zip(spellings, line.direction_names * 2, strict=True)).get(folded(given))
+
+
+def _some(names: Iterable[str], most: int = 5) -> str:
+    ordered = sorted(set(names))
+    return ", ".join(map(repr, ordered[:most])) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")

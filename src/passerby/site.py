@@ -1,0 +1,238 @@
+"""The site file: what the user says about one camera's scene."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+import tzlocal
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from passerby.boxes import Size
+from passerby.errors import SiteError
+
+VERSION = 1
+MAX_BYTES = 1_000_000
+MAX_SHAPES = 100
+"""The most lines, and the most zones, that a site can have."""
+
+Pixel = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Point = tuple[Pixel, Pixel]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+
+_FORMS = {
+    "version": "a whole number, such as 1",
+    "name": 'one line of up to 200 characters in quotes, such as "gate"',
+    "timezone": 'a name in quotes, such as "Europe/Paris"',
+    "line": f"up to {MAX_SHAPES} tables, each headed [[line]]",
+    "zone": f"up to {MAX_SHAPES} tables, each headed [[zone]]",
+    "points": "[x, y] pairs of pixels, two for a line and three or more for a zone, such as [[400, 100], [400, 500]]",
+    "directions": 'names in quotes, such as { left = "to town", right = "to the station" }',
+    "alert": 'a list of kinds from "pedestrian", "cyclist" and "wheelchair"',
+}
+
+
+class _Table(BaseModel):
+    """A table of the site file. Validators raise `ValueError` with a clause that gives the cause and the remedy."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        # A later version will have keys that this one does not know, so the version is the better complaint.
+        if isinstance(version := table.get("version"), int) and version > VERSION:
+            raise ValueError(f"version {version} is newer than this Passerby reads ({VERSION}); upgrade Passerby")
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in table:
+            if key not in keys:
+                raise ValueError(f"{key!r} is not a known key; {cls._advice(key, keys)}")
+        return table
+
+    @classmethod
+    def _advice(cls, key: str, keys: list[str]) -> str:
+        if key in Site.model_fields and key in _FORMS:
+            return "move it above the first [[line]] or [[zone]]"
+        if near := get_close_matches(key.lower(), keys, 1):
+            return f"change it to {near[0]!r}"
+        return f"use one of {', '.join(keys)}"
+
+
+class Directions(_Table):
+    """The user's own names for the directions of a line."""
+
+    left: Name = "left"
+    right: Name = "right"
+    up: Name = "up"
+    down: Name = "down"
+
+
+class Line(_Table):
+    """A segment that road users are counted across."""
+
+    name: Name
+    points: tuple[Point, Point]
+    directions: Directions = Directions()
+
+    @property
+    def upright(self) -> bool:
+        """Whether the line is nearer vertical than horizontal."""
+        (x1, y1), (x2, y2) = self.points
+        return abs(y2 - y1) > abs(x2 - x1)
+
+    @property
+    def picture_directions(self) -> tuple[str, str]:
+        """The two ways across, as seen in the picture. The second is that of rising x or y."""
+        return ("left", "right") if self.upright else ("up", "down")
+
+    @property
+    def direction_names(self) -> tuple[str, str]:
+        """What tables call `picture_directions`."""
+        first, second = self.picture_directions
+        return getattr(self.directions, first), getattr(self.directions, second)
+
+    @model_validator(mode="after")
+    def _countable(self) -> Self:
+        if self.points[0] == self.points[1]:
+            raise ValueError("both points are the same; give the two ends of the line")
+        for way, name in self.directions:
+            if name != way and way not in self.picture_directions:
+                ways = " and ".join(self.picture_directions)
+                raise ValueError(f"this line is crossed {ways}, not {way}; rename those directions instead")
+        if _repeated(self.direction_names):
+            raise ValueError("both directions have the same name; name them differently")
+        return self
+
+
+class Zone(_Table):
+    """A polygon, and the kinds of road user that matter in it."""
+
+    name: Name
+    points: Annotated[tuple[Point, ...], Field(min_length=3)]
+    alert: tuple[Literal["pedestrian", "cyclist", "wheelchair"], ...] = ()
+
+    @model_validator(mode="after")
+    def _has_area(self) -> Self:
+        (x, y), *rest = self.points
+        corners = [(px - x, py - y) for px, py in rest if (px, py) != (x, y)]
+        if all(corners[0][0] * dy == corners[0][1] * dx for dx, dy in corners):
+            raise ValueError("the points lie on one straight line; give the corners of an area")
+        return self
+
+
+class Site(_Table):
+    """One camera's name, time zone, lines and zones. Points are pixels of the upright picture."""
+
+    version: Annotated[int, Field(strict=True, ge=1)] = VERSION
+    name: Annotated[str, Field(max_length=200)] = ""
+    timezone: str | None = None
+    lines: tuple[Line, ...] = Field(default=(), alias="line", max_length=MAX_SHAPES)
+    zones: tuple[Zone, ...] = Field(default=(), alias="zone", max_length=MAX_SHAPES)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a site file, or raise `SiteError`."""
+        try:
+            with Path(path).open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+            if len(content) > MAX_BYTES:
+                raise SiteError(f"{path} is over 1 MB, too large for a site file; check that it is the file you meant.")
+            return cls.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        except OSError as error:
+            raise SiteError(f"Cannot read the site file {path} ({error.strerror}); check the path.") from error
+        except UnicodeDecodeError as error:
+            raise SiteError(f"{path} is not UTF-8 text; save it again with the encoding UTF-8.") from error
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise SiteError(f"{path} is not valid TOML: {error}; correct it there.") from error
+        except ValidationError as error:
+            raise SiteError(_explained(error, str(path))) from error
+
+    def with_lines(self, lines: Iterable[str | Sequence[float]]) -> Self:
+        """This site with more lines, each "X1,Y1,X2,Y2" or four numbers, named `line 1`, `line 2` and so on.
+
+        A line that the site already has is not added again.
+        """
+        known = list(self.lines)
+        for given in lines:
+            taken = {line.name.casefold() for line in known}
+            name = next(name for number in count(1) if (name := f"line {number}") not in taken)
+            try:
+                x1, y1, x2, y2 = map(float, given.split(",") if isinstance(given, str) else given)
+                new = Line(name=name, points=((x1, y1), (x2, y2)))
+            except (TypeError, ValueError) as error:
+                raise SiteError(
+                    f"{given!r} is not a line; give two different points as X1,Y1,X2,Y2, such as 400,100,400,500."
+                ) from error
+            if all(set(line.points) != set(new.points) for line in known):
+                known.append(new)
+            if len(known) > MAX_SHAPES:
+                raise SiteError(f"A site can have at most {MAX_SHAPES} lines; give fewer.")
+        return self.model_copy(update={"lines": tuple(known)})
+
+    @property
+    def zone_info(self) -> ZoneInfo:
+        """The site's time zone, or else the machine's."""
+        try:
+            return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+        except (LookupError, ValueError) as error:
+            raise SiteError(
+                'This machine\'s time zone is unknown; put one in the site file, such as timezone = "Europe/Paris".'
+            ) from error
+
+    def check_fits(self, size: Size) -> None:
+        """Raise `SiteError` unless every line and zone lies in a picture of this size, its edge included."""
+        width, height = size
+        shapes: tuple[Line | Zone, ...] = (*self.lines, *self.zones)
+        for shape in shapes:
+            for x, y in shape.points:
+                if not (0 <= x <= width and 0 <= y <= height):
+                    raise SiteError(
+                        f"The {type(shape).__name__.lower()} {shape.name!r} has the point {x:g},{y:g} outside the "
+                        f"{width}×{height} picture; keep x from 0 to {width} and y from 0 to {height}."
+                    )
+
+    @field_validator("timezone")
+    @classmethod
+    def _real_timezone(cls, timezone: str | None) -> str | None:
+        if timezone is None:
+            return None
+        known = {name.lower(): name for name in sorted(available_timezones())}
+        if timezone.lower() in known:
+            return known[timezone.lower()]
+        # Only names of places are offered: the nearest spelling to "GMT+2" is Etc/GMT+2, which is two hours *behind*.
+        places = {key: name for key, name in known.items() if "/" in key and not key.startswith("etc/")}
+        places |= {key.rpartition("/")[2]: name for key, name in places.items()}
+        near = get_close_matches(timezone.lower(), places, 1, 0.75)
+        example = places[near[0]] if near else "Europe/Paris"
+        raise ValueError(f'{timezone!r} is not a time zone; use a name such as "{example}"')
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        for what, shapes in (("lines", self.lines), ("zones", self.zones)):
+            if name := _repeated(shape.name for shape in shapes):
+                raise ValueError(f"two {what} are named {name!r}; give each its own name")
+        return self
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    """A name that occurs twice. Letter case is ignored, as it is in tables of labels."""
+    return next((name for name, times in Counter(map(str.casefold, names)).items() if times > 1), None)
+
+
+def _explained(error: ValidationError, path: str) -> str:
+    """The first thing wrong with a site file, as one sentence."""
+    first = error.errors()[0]
+    where = first["loc"]
+    if len(where) > 1 and isinstance(where[1], int):
+        path = f"[[{where[0]}]] number {where[1] + 1} of {path}"
+    if first["type"] == "value_error":
+        return f"In {path}, {first['ctx']['error']}."
+    key = next(part for part in reversed(where) if part in _FORMS)
+    fault = "missing" if first["type"] == "missing" and where[-1] == key else "not valid"
+    return f"In {path}, {key!r} is {fault}; give {_FORMS[key]}."

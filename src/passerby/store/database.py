@@ -1,0 +1,279 @@
+"""Everything that was seen by one camera, in one SQLite file."""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from passerby.boxes import Size
+from passerby.errors import StoreError
+from passerby.files import writing
+from passerby.site import Site
+from passerby.store.schema import APPLICATION_ID, MIGRATIONS, pack, unpack
+from passerby.track.path import Track
+from passerby.video.recording import Chunk, Recording, Span
+
+DATABASE = "passerby.db"
+"""The database's name in an output folder."""
+
+_TOUCHING = 1e-3
+"""Seconds by which stretches may overlap or stand apart and still be neighbours."""
+
+_DAMAGED = "is damaged or is not a Passerby database; move it away and run again, or choose another folder"
+_FAULTS = {
+    sqlite3.SQLITE_FULL: "cannot grow because the disk is full; free some space and run the same command to carry on",
+    sqlite3.SQLITE_IOERR: "cannot be read or written; check that the disk is connected and not full, and run again",
+    sqlite3.SQLITE_BUSY: "is in use by another program; close that program or wait for it, and try again",
+    sqlite3.SQLITE_READONLY: "is read-only; allow writing to it and its folder, or choose another folder",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened; check the permissions of its folder, or choose another folder",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_ERROR: _DAMAGED,
+}
+_RECORDING = "name, path, clock, recordings.start, duration, fps, width, height"
+
+
+class Store:
+    """The database in the file `path`, which is created if need be. Use it as a context manager."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        with writing(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._explaining():
+            self._db = sqlite3.connect(self.path, timeout=30, isolation_level=None)
+        try:
+            self._rows("PRAGMA foreign_keys = ON")
+            if self._version() < len(MIGRATIONS):
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @classmethod
+    def existing(cls, folder: str | Path) -> Self:
+        """The database that a run left in an output folder."""
+        path = Path(folder) / DATABASE
+        if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises where the folder may not be entered)
+            raise StoreError(f"{folder} holds no run; name the output folder of an earlier `passerby run`.")
+        return cls(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    @property
+    def site(self) -> Site | None:
+        """The site that was saved last."""
+        rows = self._rows("SELECT value FROM settings WHERE key = 'site'")
+        return Site.model_validate_json(rows[0][0]) if rows else None
+
+    def save_site(self, site: Site) -> None:
+        self._rows("REPLACE INTO settings VALUES ('site', ?)", site.model_dump_json(by_alias=True))
+
+    @property
+    def size(self) -> Size | None:
+        """The picture size of most of the stored footage."""
+        rows = self._rows("SELECT width, height FROM recordings GROUP BY 1, 2 ORDER BY sum(duration) DESC, 1, 2")
+        return rows[0] if rows else None
+
+    def has(self, chunk: Chunk, model: str) -> bool:
+        """Whether this very chunk, with the same bounds and files, was stored from this site model."""
+        query = "SELECT 1 FROM chunks WHERE clock = ? AND start = ? AND footage = ? AND model = ?"
+        return bool(self._rows(query, chunk.clock, chunk.start, _footage(chunk), model))
+
+    def add(
+        self,
+        chunk: Chunk,
+        tracks: Sequence[Track],
+        watched: Sequence[tuple[float, float]],
+        problems: Sequence[tuple[str, str]],
+        *,
+        model: str,
+        detector: str,
+        view: int = 0,
+    ) -> None:
+        """Store a chunk, whole or not at all, in place of whatever was stored for that time.
+
+        `watched` holds intervals on the chunk's clock, and `problems` pairs of a file's name and a message.
+        """
+        with self._transaction():
+            self._forget_misplaced(chunk)
+            self._clear(chunk.clock, chunk.start, chunk.end)
+            spans = [(self._recording_id(span.recording), span.start, span.end) for span in chunk.spans]
+            source = (view, model, detector, _footage(chunk))
+            ordered = sorted(tracks, key=lambda track: track.id)
+            self._insert(chunk.clock, chunk.start, chunk.end, source, spans, watched, problems, ordered)
+
+    def recordings(self) -> list[Recording]:
+        """Every file that has results, whether or not it still exists, in order of clock and time."""
+        return [_recording(*row) for row in self._rows(f"SELECT {_RECORDING} FROM recordings ORDER BY 3, 4, 1")]
+
+    def spans(self) -> list[Span]:
+        """Which file each stored stretch came from, in order of clock and time."""
+        query = f"SELECT spans.start, end, {_RECORDING} FROM spans JOIN recordings ON id = recording ORDER BY clock, 1"
+        return [Span(_recording(*row), start, end) for start, end, *row in self._rows(query)]
+
+    def watched(self) -> list[tuple[str, float, float]]:
+        """Clock, start and end of each unbroken interval that was really watched, in that order."""
+        merged: list[tuple[str, float, float]] = []
+        query = "SELECT clock, watched.start, watched.end FROM watched JOIN chunks ON id = chunk ORDER BY 1, 2"
+        for clock, start, end in self._rows(query):
+            if merged and merged[-1][0] == clock and start <= merged[-1][2] + _TOUCHING:
+                merged[-1] = (clock, merged[-1][1], max(end, merged[-1][2]))
+            else:
+                merged.append((clock, start, end))
+        return merged
+
+    def problems(self) -> list[tuple[str, str]]:
+        """File name and message of each distinct problem, in order of clock and time."""
+        query = "SELECT file, message FROM problems JOIN chunks ON id = chunk ORDER BY clock, start, problems.rowid"
+        return list(dict.fromkeys(self._rows(query)))
+
+    def pieces(self) -> Iterator[tuple[str, float, float, list[Track]]]:
+        """Clock, start, end and tracks of each chunk, empty ones included, in order of clock and time."""
+        for chunk, clock, start, end in self._rows("SELECT id, clock, start, end FROM chunks ORDER BY clock, start"):
+            yield clock, start, end, self._tracks(chunk, start)
+
+    def _tracks(self, chunk: int, start: float) -> list[Track]:
+        rows = self._rows("SELECT lengths, times, boxes, votes, appearances FROM tracks WHERE chunk = ?", chunk)
+        try:
+            return unpack(rows[0], start) if rows else []
+        except ValueError as error:
+            raise StoreError(f"{self.path} {_DAMAGED}.") from error
+
+    def _insert(
+        self,
+        clock: str,
+        start: float,
+        end: float,
+        source: Sequence[object],
+        spans: Sequence[tuple[int, float, float]],
+        watched: Sequence[tuple[float, float]],
+        problems: Sequence[tuple[str, str]],
+        tracks: Sequence[Track],
+    ) -> None:
+        """Write a chunk, keeping only the spans and watched time between its bounds."""
+        query = "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+        chunk = self._db.execute(query, (clock, start, end, *source)).lastrowid
+        for query, rows in (
+            ("INSERT INTO spans VALUES (?, ?, ?, ?)", spans),
+            ("INSERT INTO watched VALUES (?, ?, ?)", watched),
+        ):
+            for *which, first, last in rows:
+                if max(first, start) < min(last, end):
+                    self._rows(query, chunk, *which, float(max(first, start)), float(min(last, end)))
+        self._db.executemany("INSERT INTO problems VALUES (?, ?, ?)", [(chunk, *problem) for problem in problems])
+        if tracks:
+            self._rows("INSERT INTO tracks VALUES (?, ?, ?, ?, ?, ?)", chunk, *pack(tracks))
+
+    def _clear(self, clock: str, start: float, end: float) -> None:
+        """Remove the results from `start` to `end`. What a chunk holds on either side stays, as a chunk of its own."""
+        # Stored chunks never overlap, so the search can begin at the last one that starts in time.
+        overlapping = self._rows(
+            """SELECT id, start, end, view, model, detector FROM chunks
+            WHERE clock = ?1 AND start <= max(?2, ?3 - ?4) AND (end > ?2 + ?4 OR start >= ?2)
+            AND start >= ifnull((SELECT max(start) FROM chunks WHERE clock = ?1 AND start <= ?2), ?2)""",
+            *(clock, start, end, _TOUCHING),
+        )
+        for chunk, old_start, old_end, *source in overlapping:
+            spans = self._rows(
+                "SELECT id, spans.start, end, name FROM spans JOIN recordings ON id = recording WHERE chunk = ?", chunk
+            )
+            watched = self._rows("SELECT start, end FROM watched WHERE chunk = ?", chunk)
+            problems = self._rows("SELECT file, message FROM problems WHERE chunk = ?", chunk)
+            for first, last in ((old_start, start), (end, old_end)):
+                if last - first > _TOUCHING:
+                    names = {name for _, begins, ends, name in spans if begins < last and ends > first}
+                    tracks = _trimmed(self._tracks(chunk, old_start), first, last)
+                    kept = [problem for problem in problems if problem[0] in names]
+                    self._insert(clock, first, last, (*source, ""), [row[:3] for row in spans], watched, kept, tracks)
+            self._rows("DELETE FROM chunks WHERE id = ?", chunk)
+            self._db.executemany(
+                "DELETE FROM recordings WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM spans WHERE recording = ?1)",
+                [row[:1] for row in spans],
+            )
+
+    def _forget_misplaced(self, chunk: Chunk) -> None:
+        """Drop results that put these same files at another time, as a run in the wrong time zone does."""
+        for video in {span.recording for span in chunk.spans}:
+            for stretch in self._rows(
+                """SELECT clock, spans.start, end FROM recordings JOIN spans ON id = recording
+                WHERE path = ? AND duration = ? AND (clock != ? OR recordings.start != ?)""",
+                *(os.fsencode(video.path.absolute()), video.duration, video.clock, video.start),
+            ):
+                self._clear(*stretch)
+
+    def _recording_id(self, video: Recording) -> int:
+        return self._rows(
+            """INSERT INTO recordings VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (name, clock, start)
+            DO UPDATE SET path = ?2, duration = ?5, fps = ?6, width = ?7, height = ?8 RETURNING id""",
+            *(video.name, os.fsencode(video.path.absolute()), video.clock, video.start, video.duration, video.fps),
+            *video.size,
+        )[0][0]
+
+    def _version(self) -> int:
+        [(application, version, tables)] = self._rows(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        )
+        if application != APPLICATION_ID and (application or version or tables):
+            raise StoreError(f"{self.path} {_DAMAGED}.")
+        if version > len(MIGRATIONS):
+            raise StoreError(f"{self.path} was written by a newer Passerby; upgrade, or choose another folder.")
+        return version
+
+    def _migrate(self) -> None:
+        with self._transaction():
+            for step in MIGRATIONS[self._version() :]:
+                for statement in step.split(";"):
+                    self._rows(statement)
+            self._rows(f"PRAGMA application_id = {APPLICATION_ID}")
+            self._rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._explaining():
+            return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._explaining(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if fault := _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+                raise StoreError(f"{self.path} {fault}.") from error
+            raise
+
+
+def _footage(chunk: Chunk) -> str:
+    """A fingerprint of which parts of which files make up a chunk."""
+    parts = [(s.recording.name, s.recording.start, s.recording.duration, s.start, s.end) for s in chunk.spans]
+    return hashlib.sha256(json.dumps([(name, *map(float, times)) for name, *times in parts]).encode()).hexdigest()[:32]
+
+
+def _recording(name: str, path: bytes, clock: str, start: float, duration: float, fps: float, *size: int) -> Recording:
+    return Recording(Path(os.fsdecode(path)), name, clock, start, duration, fps, (size[0], size[1]))
+
+
+def _trimmed(tracks: Sequence[Track], start: float, end: float) -> list[Track]:
+    """The parts of tracks from `start` up to `end`, each with its share of the votes."""
+    return [
+        replace(track, times=track.times[inside], boxes=track.boxes[inside], votes=track.votes * inside.mean())
+        for track in tracks
+        if (inside := (track.times >= start) & (track.times < end)).any()
+    ]
