@@ -104,6 +104,10 @@ def check(folder: str | Path, labels: str | Path, *, all_files: bool = False) ->
     if rows and not named:
         example = f", such as {recordings[0].name!r}" if recordings else ""
         refuse(labels, rows[0].row, "file", rows[0].file, f"name videos of the run in {folder}{example}")
+    for row, video in named:
+        if row.seconds > video.duration + TOLERANCE_SECONDS:
+            fix = f"give the offset in {video.name!r}, which is {video.duration:.0f} seconds long"
+            refuse(labels, row.row, "seconds", row.seconds, fix)
     truth = [run.resolved(row, video, labels) for row, video in named if row.kind]
     files = {video.name for video in (recordings if all_files or not rows else (video for _, video in named))}
     lines = {label.line for label in truth} or {line.name for line in site.lines}

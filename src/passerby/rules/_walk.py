@@ -83,6 +83,11 @@ def passages(times: Array, boxes: Array, bounds: Array, frame: Array, size: Arra
         # neighbour beyond it, so it is held to twice the pace of the step next to it (Tukey's end-point rule).
         for i in range(2, n):
             across[i] = _median(raw[i - 1], raw[i], raw[i + 1])
+            # Where sightings are far apart, the farthest point of a turn looks just as wild, but could be walked to.
+            row = first + i - 1
+            stride = (boxes[row, 3] - boxes[row, 1]) * min(times[row] - times[row - 1], times[row + 1] - times[row])
+            if raw[i - 1] * raw[i] > 0 and raw[i + 1] * raw[i] > 0 and abs(raw[i] - across[i]) < stride:
+                across[i] = raw[i]
         if n > 2:
             for end, step in ((1, 1), (n, -1)):
                 row = first + end - 1

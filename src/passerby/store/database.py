@@ -209,17 +209,17 @@ class Store:
         for video in {span.recording for span in chunk.spans}:
             for stretch in self._rows(
                 """SELECT clock, spans.start, end FROM recordings JOIN spans ON id = recording
-                WHERE path = ? AND duration = ? AND (clock != ? OR recordings.start != ?)""",
-                *(os.fsencode(video.path.absolute()), video.duration, video.clock, video.start),
+                WHERE path = ? AND stamp = ? AND (clock != ? OR recordings.start != ?)""",
+                *(os.fsencode(video.path.absolute()), _stamp(video.path), video.clock, video.start),
             ):
                 self._clear(*stretch)
 
     def _recording_id(self, video: Recording) -> int:
         return self._rows(
-            """INSERT INTO recordings VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (name, clock, start)
-            DO UPDATE SET path = ?2, duration = ?5, fps = ?6, width = ?7, height = ?8 RETURNING id""",
+            """INSERT INTO recordings VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (name, clock, start)
+            DO UPDATE SET path = ?2, duration = ?5, fps = ?6, width = ?7, height = ?8, stamp = ?9 RETURNING id""",
             *(video.name, os.fsencode(video.path.absolute()), video.clock, video.start, video.duration, video.fps),
-            *video.size,
+            *(*video.size, _stamp(video.path)),
         )[0][0]
 
     def _version(self) -> int:
@@ -264,6 +264,15 @@ def _footage(chunk: Chunk) -> str:
     """A fingerprint of which parts of which files make up a chunk."""
     parts = [(s.recording.name, s.recording.start, s.recording.duration, s.start, s.end) for s in chunk.spans]
     return hashlib.sha256(json.dumps([(name, *map(float, times)) for name, *times in parts]).encode()).hexdigest()[:32]
+
+
+def _stamp(path: Path) -> str | None:
+    """What tells a file from a later recording saved under the same path."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _recording(name: str, path: bytes, clock: str, start: float, duration: float, fps: float, *size: int) -> Recording:

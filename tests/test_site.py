@@ -1,0 +1,111 @@
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from passerby.errors import SiteError
+from passerby.site import MAX_BYTES, MAX_SHAPES, Site
+
+GATE = '[[line]]\nname = "gate"\npoints = [[400, 100], [400, 500]]\n'
+ZONE = '[[zone]]\nname = "yard"\npoints = [[0, 0], [90, 0], [90, 90]]\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, encoding="utf-8"):
+        (tmp_path / "site.toml").write_bytes(text.encode(encoding))
+        return Site.load(tmp_path / "site.toml")
+
+    return load
+
+
+def test_a_full_file_is_read_as_notepad_saves_it(load):
+    text = f'version = 1\nname = "Brücke"\ntimezone = "europe/berlin"\n{GATE}directions.left = "to town"\n{ZONE}'
+    site = load((text + 'alert = ["wheelchair"]\n').replace("\n", "\r\n"), "utf-8-sig")
+    assert (site.name, site.zone_info) == ("Brücke", ZoneInfo("Europe/Berlin"))
+    assert site.lines[0].points == ((400, 100), (400, 500))
+    assert site.lines[0].direction_names == ("to town", "right")
+    assert site.zones[0].alert == ("wheelchair",)
+
+
+def test_everything_is_optional_and_the_zone_is_then_the_machines(load, monkeypatch):
+    monkeypatch.setattr("tzlocal.get_localzone", lambda: ZoneInfo("Asia/Tokyo"))
+    assert load("") == Site()
+    assert Site().zone_info.key == "Asia/Tokyo"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('timezon = "UTC"', "'timezon' is not a known key; change it to 'timezone'"),
+        (GATE.replace("[[line]]", "[[lines]]"), "change it to 'line'"),
+        (GATE + GATE.replace("points", "Pionts"), "number 2 of .* change it to 'points'"),
+        (GATE + 'directions = { lfet = "in" }', "change it to 'left'"),
+        (GATE + 'timezone = "UTC"', "move it above the first"),
+        ("colour = 1", "use one of version, name, timezone, line, zone"),
+        ("version = 2\nnovelty = 1", "upgrade Passerby"),
+        ('version = "one"', "'version' is not valid"),
+        ('timezone = "Europe/Berln"', '"Europe/Berlin"'),
+        ('timezone = "Amsterdam"', '"Europe/Amsterdam"'),
+        ('timezone = "GMT+2"', '"Europe/Paris"'),
+        (GATE + GATE.replace("gate", "Gate"), "two lines are named 'gate'"),
+        (ZONE + ZONE, "two zones"),
+        (GATE.replace("500", "100"), "both points are the same"),
+        (GATE.replace("500", "nan"), "'points' is not valid"),
+        (GATE.replace("500", "true"), "'points' is not valid"),
+        (GATE.replace(", [400, 500]", ""), "'points' is not valid"),
+        (GATE.replace('name = "gate"', ""), "'name' is missing"),
+        (GATE.replace("gate", " "), "'name' is not valid"),
+        (GATE.replace("[[line]]", "[line]"), r"headed \[\[line\]\]"),
+        ("line = [1]", r"headed \[\[line\]\]"),
+        (GATE + 'directions = { up = "in" }', "crossed left and right, not up"),
+        (GATE + 'directions = { left = "right" }', "same name"),
+        (GATE + 'directions = ["in", "out"]', "'directions' is not valid"),
+        (ZONE.replace("[90, 90]", "[50, 0]"), "one straight line"),
+        (ZONE.replace("90", "0"), "one straight line"),
+        (ZONE + 'alert = ["dog"]', '"pedestrian"'),
+        ("name = gate", "not valid TOML.*line 1"),
+        pytest.param(GATE * (MAX_SHAPES + 1), f"up to {MAX_SHAPES} tables", id="too many lines"),
+        pytest.param("#" * (MAX_BYTES + 1), "too large", id="too large"),
+    ],
+)
+def test_a_mistake_gets_one_sentence_with_the_remedy(load, text, message):
+    with pytest.raises(SiteError, match=message) as caught:
+        load(text)
+    assert "site.toml" in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_an_unreadable_file_is_named(load, tmp_path):
+    with pytest.raises(SiteError, match="save it again"):
+        load(GATE, "utf-16")
+    with pytest.raises(SiteError, match=r"nowhere\.toml"):
+        Site.load(tmp_path / "nowhere.toml")
+
+
+def test_lines_given_beside_the_file_are_added_once(load):
+    site = load(GATE).with_lines(["0, 50, 80.5, 60", (400, 500, 400, 100)]).with_lines([(0, 0, 9, 9), "0,0,9,9"])
+    assert [(line.name, line.direction_names) for line in site.lines] == [
+        ("gate", ("left", "right")),
+        ("line 1", ("up", "down")),
+        ("line 2", ("up", "down")),
+    ]
+
+
+@pytest.mark.parametrize("given", ["", "1,2,3", "1,2,3,4,5", "a,b,c,d", "1,2,1,2", "1,2,3,nan", (1, 2, 3), 7])
+def test_a_bad_line_shows_the_right_form(given):
+    with pytest.raises(SiteError, match="X1,Y1,X2,Y2"):
+        Site().with_lines([given])
+
+
+def test_points_may_lie_on_the_edge_but_not_past_it(load):
+    load(GATE).check_fits((400, 500))
+    with pytest.raises(SiteError, match="line 'gate' has the point 400,500 outside the 640×480 picture"):
+        load(GATE).check_fits((640, 480))
+    with pytest.raises(SiteError, match="zone 'yard'"):
+        load(ZONE).check_fits((80, 80))
+
+
+def test_every_real_scene_loads(scenes):
+    sites = [Site.load(path) for path in scenes.glob("*/site.toml")]
+    assert sites
+    assert all(site.name and site.timezone for site in sites)
