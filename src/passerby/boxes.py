@@ -15,6 +15,11 @@ from passerby.kinds import Kind
 Array = NDArray[Any]
 Size = tuple[int, int]
 
+MOTION = -1
+"""The kind of a sighting that is only a patch of activity, which no detector has explained."""
+CONFIDENT = 0.5
+"""The score that starts a track. Weaker detections only continue one."""
+
 
 @dataclass(frozen=True, slots=True)
 class Detections:
@@ -73,6 +78,12 @@ def centres(boxes: Array) -> Array:
 def clip(boxes: Array, size: Size) -> Array:
     """The part of each box that lies in the picture."""
     return np.minimum(np.maximum(boxes, 0), np.array(size * 2, boxes.dtype))
+
+
+def touches_edge(boxes: Array, size: Size) -> Array:
+    """Which boxes reach the border of the picture, and so may show only part of someone."""
+    margin = 1 + 0.03 * heights(boxes)[..., None]
+    return ((boxes[..., :2] < margin) | (boxes[..., 2:] > np.array(size) - margin)).any(axis=-1)
 
 
 def feet(boxes: Array) -> Array:

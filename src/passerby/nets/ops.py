@@ -45,5 +45,5 @@ Network = Callable[[Ops, Weights, Tensor], Sequence[Tensor]]
 
 
 def padding(size: int, dilation: int) -> int:
-    """Zeros on each side of a convolution: half an odd kernel, and one pixel less for an even one."""
-    return (size - 1) // 2 * dilation
+    """Zeros on each side of a convolution: half an odd kernel. An even one steps by its own size and has none."""
+    return size // 2 * dilation if size % 2 else 0

@@ -43,13 +43,17 @@ class Frame:
             picture = cv2.transform(picture, _TO_FULL_RANGE)
         return cv2.cvtColor(picture, cv2.COLOR_YCrCb2RGB)
 
+    def resized(self, size: Size) -> Self:
+        """A copy at another size, with chroma at half of that."""
+        half = (size[0] + 1) // 2, (size[1] + 1) // 2
+        return type(self)(self.time, self.luma(size), resize(self.u, half), resize(self.v, half), self.full_range)
+
     def crop(self, x1: int, y1: int, x2: int, y2: int) -> Self:
-        """A copy of a rectangle that lies within the picture."""
+        """A view of a rectangle that lies within the picture."""
         across, down = self.u.shape[1] / self.y.shape[1], self.u.shape[0] / self.y.shape[0]
         top, left = int(y1 * down), int(x1 * across)
         chroma = np.s_[top : max(top + 1, int(y2 * down)), left : max(left + 1, int(x2 * across))]
-        planes = self.y[y1:y2, x1:x2], self.u[chroma], self.v[chroma]
-        return type(self)(self.time, planes[0].copy(), planes[1].copy(), planes[2].copy(), self.full_range)
+        return type(self)(self.time, self.y[y1:y2, x1:x2], self.u[chroma], self.v[chroma], self.full_range)
 
 
 _LUMA_GAIN, _CHROMA_GAIN = 255 / 219, 255 / 224

@@ -1,0 +1,61 @@
+"""Process one chunk. The result depends only on the footage and the site model."""
+
+from dataclasses import dataclass
+from collections.abc import Callable
+
+import numpy as np
+
+from passerby.detect.finders import Detector, Finder, Gated, OwnDetector, WholeFrames
+from passerby.detect.student import Student
+from passerby.detect.teacher import Teacher
+from passerby.pipeline import LOOKS_PER_SECOND, Pipeline
+from passerby.scene.activity import BACKGROUND_FRAMES, median_background
+from passerby.scene.model import SiteModel
+from passerby.track.path import Track
+from passerby.video.decode import Reader, snapshots
+from passerby.video.recording import Chunk
+
+_BACKGROUND_SECONDS = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    chunk: Chunk
+    tracks: list[Track]
+    watched: list[tuple[float, float]]
+    problems: list[tuple[str, str]]
+
+
+class Worker:
+    """Holds the networks, which are loaded once and only when they are needed."""
+
+    def __init__(self, method: SiteModel | OwnDetector, teacher: Teacher) -> None:
+        self._method, self._teacher = method, teacher
+        self._detector: Detector = teacher
+        if isinstance(method, SiteModel) and method.student:
+            self._detector = Student(method.student)
+
+    def process(self, chunk: Chunk, advance: Callable[[float], None]) -> Outcome:
+        """`advance` is told how many more seconds of the chunk have been watched."""
+        teacher = self._teacher if isinstance(self._method, SiteModel) else None
+        pipeline = Pipeline(self._finder(chunk), chunk.spans[0].recording.size, teacher)
+        for frame in Reader(chunk.warm_up, looks_per_second=LOOKS_PER_SECOND):
+            pipeline.step(frame)
+        reader, told = Reader(chunk.spans, looks_per_second=LOOKS_PER_SECOND), chunk.start
+        for frame in reader:
+            pipeline.step(frame)
+            if frame.time > told + 1:
+                advance(frame.time - told)
+                told = frame.time
+        tracks = pipeline.flush(chunk.start)
+        advance(chunk.end - told)
+        return Outcome(chunk, tracks, reader.watched, reader.problems)
+
+    def _finder(self, chunk: Chunk) -> Finder:
+        if not isinstance(model := self._method, SiteModel):
+            return WholeFrames(model)
+        spans = chunk.warm_up + chunk.spans
+        end = min(chunk.end, spans[0].start + _BACKGROUND_SECONDS)
+        times = np.linspace(spans[0].start, end, BACKGROUND_FRAMES, endpoint=False).tolist()
+        lumas = [frame.luma(model.view.working_size) for frame in snapshots(spans, times)]
+        return Gated(model.view, median_background(lumas or list(model.backgrounds)), self._detector)

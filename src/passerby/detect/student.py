@@ -1,0 +1,100 @@
+"""The student as a detector: a look's regions on one sheet, through the network, and back to boxes."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import cv2
+import numpy as np
+from numba import njit
+
+from passerby.boxes import Array, Detections
+from passerby.detect.sheets import pack
+from passerby.nets.cpu import CpuNetwork
+from passerby.nets.student import ALIGNMENT, EDGE_UNIT, STRIDE, student
+from passerby.video.frame import resize
+
+BLANK = 128
+_LEAST_SCORE = 0.15
+_SAME_PERSON = 0.45
+_SIDE_STEP = 16
+"""A sheet's sides are multiples of this, so that OpenVINO meets few shapes and keeps a kernel for each."""
+
+
+class GreyLook(Protocol):
+    """The part of a `Look` that the student needs."""
+
+    @property
+    def luma(self) -> Array: ...
+    @property
+    def difference(self) -> Array: ...
+    @property
+    def regions(self) -> Array: ...
+
+
+class Student:
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        self._network = CpuNetwork(student, weights, (1, -1, -1, 2))
+
+    def detect(self, look: GreyLook) -> Detections:
+        """The road users in a look's regions, in working pixels."""
+        if not len(look.regions):
+            return Detections.of()
+        pictures = [_cut(look, *region) for region in look.regions.tolist()]
+        sizes = [(_round_up(p.shape[1], ALIGNMENT), _round_up(p.shape[0], ALIGNMENT)) for p in pictures]
+        # One column of shelves, as wide as the widest picture, wastes little and leaves one side to vary.
+        width = _round_up(max(across for across, _ in sizes), _SIDE_STEP)
+        places = pack(sizes, (width, sum(down for _, down in sizes)))
+        height = _round_up(max(top + size[1] for (_, _, top), size in zip(places, sizes, strict=True)), _SIDE_STEP)
+        sheet = np.full((1, height, width, 2), BLANK, np.uint8)
+        for picture, (_, left, top) in zip(pictures, places, strict=True):
+            sheet[0, top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+        return Detections(*_decode(self._network(sheet)[0][0], look.regions, np.array(places)))
+
+
+def _round_up(length: int, step: int) -> int:
+    return -(-length // step) * step
+
+
+def _cut(look: GreyLook, x1: int, y1: int, x2: int, y2: int, level: int) -> Array:
+    picture = cv2.merge([look.luma[y1:y2, x1:x2], look.difference[y1:y2, x1:x2]])
+    return resize(picture, (max((x2 - x1) >> level, 1), max((y2 - y1) >> level, 1))) if level else picture
+
+
+@njit(cache=True)
+def _decode(outputs: Array, regions: Array, places: Array) -> tuple[Array, Array, Array]:
+    """Every cell that sees a centre proposes a box; overlapping proposals are averaged into the best of them."""
+    least = np.log(_LEAST_SCORE / (1 - _LEAST_SCORE))
+    found = np.empty((outputs.shape[0] * outputs.shape[1], 6), np.float32)
+    count = 0
+    for index in range(len(regions)):
+        x1, y1, x2, y2, level = regions[index]
+        left, top, step = places[index, 1] // STRIDE, places[index, 2] // STRIDE, STRIDE << level
+        for row in range((y2 - y1) // step):
+            for column in range((x2 - x1) // step):
+                cell = outputs[top + row, left + column]
+                if cell[0] > least:
+                    x, y, unit = x1 + (column + 0.5) * step, y1 + (row + 0.5) * step, EDGE_UNIT * 2**level
+                    box = found[count]
+                    box[0], box[1] = x - cell[1] * unit, y - cell[2] * unit
+                    box[2], box[3] = x + cell[3] * unit, y + cell[4] * unit
+                    box[4], box[5] = 1 / (1 + np.exp(-cell[0])), cell[5:].argmax()
+                    count += box[2] - box[0] > 2 and box[3] - box[1] > 4
+
+    boxes, scores, kinds = np.zeros((count, 4), np.float32), np.empty(count, np.float32), np.empty(count, np.int64)
+    kept = 0
+    while count and found[best := found[:count, 4].argmax(), 4] > 0:
+        a = found[best]
+        scores[kept], kinds[kept], total = a[4], a[5], 0.0
+        for b in found[:count]:
+            shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
+            overlap = shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)
+            if overlap > _SAME_PERSON:
+                weight = (b[4] * overlap**2) ** 2
+                for side in range(4):
+                    boxes[kept, side] += weight * b[side]
+                total += weight
+                b[4] = 0
+        for side in range(4):
+            boxes[kept, side] /= total
+        kept += 1
+    return boxes[:kept], scores[:kept], kinds[:kept]

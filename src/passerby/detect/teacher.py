@@ -1,0 +1,139 @@
+"""The teacher: a general detector, too slow for every frame of an archive, that needs no knowledge of the site."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from passerby.boxes import Array, Detections, Size, areas, centres, clip
+from passerby.detect.riders import Thing, road_users
+from passerby.detect.sheets import pack
+from passerby.detect.weights import REPOSITORY, find_weights
+from passerby.errors import ModelError
+from passerby.nets.cpu import CpuNetwork
+from passerby.nets.detr import detr, fold
+from passerby.scene.view import Look
+
+ZOOM = 2.25
+"""The teacher needs people this much larger than the student does."""
+SHEETS = ((320, 256), (512, 384), (800, 576))
+"""The network is compiled for each size that it meets, so there are few."""
+_GUTTER, _TILE_OVERLAP = 8, 176
+_BLANK = 114
+_COCO = {Thing.PERSON: [1], Thing.BICYCLE: [2], Thing.MOTORCYCLE: [4], Thing.VEHICLE: [3, 6, 7, 8]}
+_LEAST_PROBABILITY = 0.4
+
+
+class Teacher:
+    """DETR on pictures of any size: small ones share a sheet, and large ones are cut into tiles.
+
+    Nothing is loaded until the first picture. Scores are the cube of DETR's probabilities, which are overconfident.
+    """
+
+    def __init__(self, folder: Path | None = None, *, threads: int = 1) -> None:
+        self._folder, self._threads = folder, threads
+        self._networks: dict[Size, CpuNetwork] = {}
+        self.pixels = 0
+        """How much the network has looked at so far."""
+
+    def detect(self, look: Look) -> Detections:
+        """The road users in a look's regions, in working pixels."""
+        return road_users(self.survey([look])[0])
+
+    def survey(self, looks: Sequence[Look]) -> list[Detections]:
+        """The `Thing`s in the regions of each look, in working pixels."""
+        pictures = [_cut(look, region) for look in looks for region in look.regions]
+        seen = zip(pictures, self.see(pictures), strict=True)
+        return [
+            Detections.joined([_restore(*next(seen), region) for region in look.regions]) for look in looks
+        ]
+
+    def see(self, pictures: Sequence[Array], sheet: Size | None = None) -> list[Detections]:
+        """The `Thing`s in each RGB picture, in its own pixels."""
+        sheets = [sheet] if sheet else SHEETS
+        tiles = [
+            (index, across, down, picture[down[0] : down[1], across[0] : across[1]])
+            for index, picture in enumerate(pictures)
+            for down in _tiles(picture.shape[0], sheets[-1][1])
+            for across in _tiles(picture.shape[1], sheets[-1][0])
+        ]
+        found: list[list[Detections]] = [[] for _ in pictures]
+        for (index, across, down, _), things in zip(tiles, self._on_sheets([t[3] for t in tiles], sheets), strict=True):
+            boxes = things.boxes + np.array([across[0], down[0]] * 2, np.float32)
+            x, y = centres(boxes).T
+            owned = (across[2] <= x) & (x < across[3]) & (down[2] <= y) & (y < down[3])
+            found[index].append(Detections(boxes, things.scores, things.kinds)[owned])
+        return [Detections.joined(parts) for parts in found]
+
+    def _on_sheets(self, pictures: Sequence[Array], sheets: Sequence[Size]) -> list[Detections]:
+        """Lay the pictures out on whichever size of sheet takes the fewest pixels, and run the network on each."""
+        if not pictures:
+            return []
+        sizes = [(picture.shape[1] + _GUTTER, picture.shape[0] + _GUTTER) for picture in pictures]
+        rooms = {sheet: (sheet[0] + _GUTTER, sheet[1] + _GUTTER) for sheet in sheets}
+        layouts = {sheet: pack(sizes, room) for sheet, room in rooms.items() if (np.max(sizes, 0) <= room).all()}
+        size = min(layouts, key=lambda sheet: (max(layouts[sheet])[0] + 1) * sheet[0] * sheet[1])
+        canvas = np.full((max(layouts[size])[0] + 1, size[1], size[0], 3), _BLANK, np.uint8)
+        for picture, (number, left, top) in zip(pictures, layouts[size], strict=True):
+            canvas[number, top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+        seen = self._run(canvas)
+        found = []
+        for picture, (number, left, top) in zip(pictures, layouts[size], strict=True):
+            things = seen[number]
+            boxes = things.boxes - np.array([left, top] * 2, np.float32)
+            inside = clip(boxes, (picture.shape[1], picture.shape[0]))
+            found.append(Detections(inside, things.scores, things.kinds)[areas(inside) > 0.7 * areas(boxes)])
+        return found
+
+    def _run(self, sheets: Array) -> list[Detections]:
+        size = sheets.shape[2], sheets.shape[1]
+        if size not in self._networks:
+            self._networks[size] = CpuNetwork(detr, self._weights, (1, *sheets.shape[1:]), threads=self._threads)
+        self.pixels += sheets.size // 3
+        return [_decode(*(output[0] for output in self._networks[size](sheet[None])), size) for sheet in sheets]
+
+    @cached_property
+    def _weights(self) -> dict[str, Array]:
+        path = find_weights(self._folder)
+        try:
+            weights = fold(load_file(path))
+            weights["model.query_position_embeddings.weight"].reshape(100, 256)
+        except (SafetensorError, OSError, KeyError, ValueError) as error:
+            raise ModelError(f"{path} is damaged or is not {REPOSITORY}: delete it and fetch it again.") from error
+        return weights
+
+
+def _decode(class_logits: Array, box_logits: Array, size: Size) -> Detections:
+    odds = np.exp(class_logits - class_logits.max(axis=1, keepdims=True))
+    chances = np.stack([odds[:, classes].sum(axis=1) for classes in _COCO.values()], axis=1) / odds.sum(axis=1)[:, None]
+    kinds, best = chances.argmax(axis=1), chances.max(axis=1)
+    two_wheels = (kinds == Thing.BICYCLE) | (kinds == Thing.MOTORCYCLE)
+    best[two_wheels] = chances[two_wheels, Thing.BICYCLE] + chances[two_wheels, Thing.MOTORCYCLE]
+    middle, sides = np.split(np.array(size * 2, np.float32) / (1 + np.exp(-box_logits)), 2, axis=1)
+    return Detections(np.hstack([middle - sides / 2, middle + sides / 2]), best**3, kinds)[best > _LEAST_PROBABILITY]
+
+
+def _tiles(length: int, most: int) -> list[tuple[int, int, float, float]]:
+    """Overlapping stretches of one side: the start and end of each, and of the part whose boxes it answers for."""
+    count = max(-(-(length - _TILE_OVERLAP) // (most - _TILE_OVERLAP)), 1)
+    side = -(-(length + (count - 1) * _TILE_OVERLAP) // count)
+    starts = np.linspace(0, length - side, count).astype(int)
+    seams = [-np.inf, *((starts[1:] + starts[:-1] + side) / 2), np.inf]
+    return [(start, start + side, seams[index], seams[index + 1]) for index, start in enumerate(starts)]
+
+
+def _cut(look: Look, region: Array) -> Array:
+    """A region in colour, taken from the full frame, at the size that suits the teacher."""
+    corners = region[:4] * np.tile(np.divide(look.frame.size, look.luma.shape[::-1]), 2)
+    size = np.ceil((region[2:4] - region[:2]) * ZOOM / 2 ** region[4]).astype(int)
+    return look.frame.crop(*np.round(corners).astype(int)).rgb((size[0], size[1]))
+
+
+def _restore(picture: Array, things: Detections, region: Array) -> Detections:
+    """From a region's picture back to working pixels."""
+    gain = np.tile((region[2:4] - region[:2]) / picture.shape[1::-1], 2)
+    boxes = (things.boxes * gain + np.tile(region[:2], 2)).astype(np.float32)
+    return Detections(boxes, things.scores, things.kinds)

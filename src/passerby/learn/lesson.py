@@ -1,0 +1,126 @@
+"""Learn a site from its footage: survey it, let the teacher label a sample, then train and check the student."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from passerby.boxes import CONFIDENT, Array, Detections, Size, iou
+from passerby.detect.student import Student
+from passerby.detect.teacher import ZOOM, Teacher
+from passerby.kinds import Kind
+from passerby.learn.labels import Example, clean, thresholds, unexplained_change
+from passerby.learn.sample import Chooser, Sample, across_the_day, stretches
+from passerby.learn.survey import survey
+from passerby.progress import Progress
+from passerby.scene.model import Lesson, SiteModel
+from passerby.scene.perspective import Perspective
+from passerby.scene.space import SearchSpace, paint
+from passerby.scene.view import View
+from passerby.video.recording import Chunk
+
+STEPS = 1500
+_TEACHER_PIXELS, _DECODED_PIXELS = 50e6, 1.5e9
+"""Budgets for labelling. They are not in seconds, so that every machine learns from the same frames."""
+_STRETCHES, _MOST_FRAMES = 12, 900
+_LEAST_PEOPLE, _LEAST_HELD_OUT = 40, 8
+_LEAST_AGREEMENT = 0.7
+_HELD_OUT_SECONDS, _HELD_OUT_EVERY = 1.0, 7
+
+
+def measure(chunks: Sequence[Chunk], size: Size, teacher: Teacher, progress: Progress) -> SiteModel:
+    """The little that the teacher needs to know about a site, with no student."""
+    progress("Measuring the scene", 0, 1)
+    view, backgrounds = survey(chunks, size, teacher)
+    progress("Measuring the scene", 1, 1)
+    seconds = sum(chunk.end - chunk.start for chunk in chunks)
+    lesson = Lesson(seconds=seconds, why_no_student="the footage is too short for learning to pay", complete=False)
+    return SiteModel(view, backgrounds, None, lesson)
+
+
+def learn_site(chunks: Sequence[Chunk], size: Size, teacher: Teacher, progress: Progress) -> SiteModel:
+    model = measure(chunks, size, teacher, progress)
+    examples, changes = label(chunks, model.view, teacher, progress)
+    people = Detections.joined([example.people for example in examples])
+    facts = {"frames": len(examples), "people": len(people), "cyclists": int((people.kinds == Kind.CYCLIST).sum())}
+    lesson = Lesson(seconds=model.lesson.seconds, **facts)
+
+    # Whole seconds are held out, since neighbouring frames are nearly the same picture.
+    moments = np.unique([example.time // _HELD_OUT_SECONDS for example in examples], return_inverse=True)[1]
+    is_held_out = moments % _HELD_OUT_EVERY == 1
+    held_out = [example for example, held in zip(examples, is_held_out, strict=True) if held]
+    training = [example for example, held in zip(examples, is_held_out, strict=True) if not held]
+    if _count(training) < _LEAST_PEOPLE or _count(held_out) < _LEAST_HELD_OUT:
+        reason = "the footage shows too few people to learn from"
+        return replace(model, lesson=lesson.model_copy(update={"why_no_student": reason}))
+
+    from passerby.learn.train import train
+
+    weights = train(training, STEPS, progress)
+    score = agreement(Student(weights), held_out)
+    reason = "" if score >= _LEAST_AGREEMENT else f"the student agreed too little with the teacher (F1 {score:.2f})"
+    lesson = lesson.model_copy(update={"steps": STEPS, "agreement": score, "why_no_student": reason})
+    view = _refined(model.view, people.boxes / model.view.to_working, changes)
+    return SiteModel(view, model.backgrounds, None if reason else weights, lesson)
+
+
+def label(chunks: Sequence[Chunk], view: View, teacher: Teacher, progress: Progress) -> tuple[list[Example], list[Array]]:
+    """Labelled frames, and each one's `unexplained_change`. Quiet footage is searched further, up to a limit."""
+    stage, chooser = "Labelling frames", Chooser(view.working_size)
+    perspective = view.perspective.scaled(float(view.to_working[1]))
+    share = 1 / min(len(chunks), _STRETCHES)
+    examples: list[Example] = []
+    changes: list[Array] = []
+    spent = decoded = 0.0
+    for samples in stretches(across_the_day(chunks), view, max(int(share * _MOST_FRAMES), 100), 0.1):
+        chosen, allowed = [], min(spent + share, 1.0)
+        for sample in chooser.ranked(samples):
+            chosen.append(sample)
+            if (spent := spent + max(_cost(sample) / _TEACHER_PIXELS, 1 / _MOST_FRAMES)) >= allowed:
+                break
+        for first in range(0, len(chosen), 32):
+            group = chosen[first : first + 32]
+            for sample, things in zip(group, teacher.survey([sample.look for sample in group]), strict=True):
+                examples.append(clean(sample, things, perspective))
+                changes.append(unexplained_change(sample, things))
+            progress(stage, min(max(spent - share * (1 - first / len(chosen)), decoded), 1), 1)
+        decoded += len(samples) * np.prod(view.size) / _DECODED_PIXELS
+        if max(spent, decoded) >= 1:
+            break
+    progress(stage, 1, 1)
+    return examples, changes
+
+
+def agreement(student: Student, examples: Sequence[Example]) -> float:
+    """The student's F1 against the teacher's labels, matched one to one."""
+    matched = false = 0
+    for example in examples:
+        found = student.detect(example)
+        boxes = found.boxes[found.scores >= CONFIDENT]
+        fits = iou(boxes, example.people.boxes) > 0.4
+        rows, columns = linear_sum_assignment(fits, maximize=True)
+        hits = rows[fits[rows, columns]]
+        matched += len(hits)
+        false += int((iou(np.delete(boxes, hits, axis=0), example.unsure) < 0.3).all(axis=1).sum())
+    return 2 * matched / max(matched + false + _count(examples), 1)
+
+
+def _count(examples: Sequence[Example]) -> int:
+    return sum(len(example.people) for example in examples)
+
+
+def _cost(sample: Sample) -> float:
+    """Pixels that the teacher must look at."""
+    regions = sample.look.regions
+    return float(((regions[:, 2:4] - regions[:, :2]).prod(axis=1) * (ZOOM / 2.0 ** regions[:, 4]) ** 2).sum())
+
+
+def _refined(view: View, boxes: Array, changes: Sequence[Array]) -> View:
+    """The view with all that the labels add. The working picture keeps its size, since the student was trained at it."""
+    return View(
+        view.size,
+        Perspective.fit(boxes, view.size),
+        thresholds(changes[:: len(changes) // 200 + 1], paint(boxes, view.size, view.grid)),
+        SearchSpace.fit(boxes, view.size, view.grid, np.random.default_rng(0)),
+    )

@@ -1,0 +1,77 @@
+"""Take frames from across the footage and the day's light, and choose those that can teach the most."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from passerby.boxes import Array, Size, centres, heights, widths
+from passerby.detect.teacher import ZOOM
+from passerby.scene.activity import BACKGROUND_FRAMES, median_background
+from passerby.scene.view import Gate, Look, View
+from passerby.video.decode import snapshots
+from passerby.video.frame import Frame
+from passerby.video.recording import Chunk
+
+NOBODY = np.empty((0, 4), np.float32)
+_DAY = 86_400
+_GOLDEN = (5**0.5 - 1) / 2
+_MOST_PIXELS_HELD = 150e6
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    look: Look
+    background: Array
+    change: Array
+    active: Array
+    """These two are as in `Activity`."""
+
+
+def across_the_day(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """The chunks, in an order whose every beginning is spread over the times of day, and over the days."""
+    by_time = sorted(chunks, key=lambda chunk: (chunk.start % _DAY // 3600, chunk.start, chunk.clock))
+    # Steps of the golden ratio always land in the largest gap left so far.
+    places = np.argsort(np.argsort((0.5 + np.arange(len(chunks)) * _GOLDEN) % 1))
+    return [by_time[place] for place in places]
+
+
+def stretches(chunks: Sequence[Chunk], view: View, frames_each: int, least_gap: float) -> Iterator[list[Sample]]:
+    """For each chunk in turn, frames spread over it, each compared with the background that they share."""
+    gain = min(1.0, ZOOM * view.working_size[0] / view.size[0])
+    size: Size = round(view.size[0] * gain), round(view.size[1] * gain)
+    frames_each = min(frames_each, int(_MOST_PIXELS_HELD / np.prod(size)))
+    for chunk in chunks:
+        count = max(min(frames_each, int((chunk.end - chunk.start) / least_gap)), BACKGROUND_FRAMES)
+        times = np.linspace(chunk.start, chunk.end, count, endpoint=False).tolist()
+        frames = [frame.resized(size) for frame in snapshots(chunk.spans, times)]
+        if frames:
+            spread = frames[:: max(len(frames) // BACKGROUND_FRAMES, 1)]
+            background = median_background([frame.luma(view.working_size) for frame in spread])
+            yield [compare(frame, background, view) for frame in frames]
+
+
+def compare(frame: Frame, background: Array, view: View) -> Sample:
+    gate = Gate(view, background)
+    return Sample(gate.look(frame, NOBODY), background, gate.activity.change, gate.activity.active)
+
+
+class Chooser:
+    """Prefers frames with movers in places, and of shapes, that have seldom been chosen."""
+
+    def __init__(self, size: Size) -> None:
+        self._size = size
+        self._chosen = np.zeros((8, 8, 2))
+
+    def ranked(self, samples: Sequence[Sample]) -> Iterator[Sample]:
+        """The samples in which something moves, best first. Only those that the caller takes count as chosen."""
+        left = [(sample, self._bins(sample.look.movers)) for sample in samples if len(sample.look.regions)]
+        while left:
+            novelty = [(1 / (1 + self._chosen[bins])).sum() / (2 + len(bins[0])) for _, bins in left]
+            sample, bins = left.pop(int(np.argmax(novelty)))
+            self._chosen[bins] += 1
+            yield sample
+
+    def _bins(self, movers: Array) -> tuple[Array, Array, Array]:
+        columns, rows = (centres(movers) / self._size * 8).astype(int).T
+        return rows, columns, (widths(movers) > 0.75 * heights(movers)).astype(int)

@@ -1,0 +1,94 @@
+"""A first, quick look at a site: how large its people are, and which parts of the picture never rest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from passerby.boxes import Array, Detections, Size, areas, heights, iou, touches_edge
+from passerby.detect.riders import road_users
+from passerby.detect.teacher import SHEETS, Teacher
+from passerby.errors import VideoError
+from passerby.learn.labels import thresholds, trusted, unexplained_change
+from passerby.learn.sample import Chooser, Sample, across_the_day, compare, stretches
+from passerby.scene.activity import patches_of
+from passerby.scene.perspective import Perspective
+from passerby.scene.space import paint
+from passerby.scene.view import View
+from passerby.track.portraits import portrait_of
+from passerby.video.frame import resize
+from passerby.video.recording import Chunk
+
+_LEAST_FRAMES, _MOST_FRAMES, _MOST_CHUNKS = 12, 40, 96
+_ENOUGH_PEOPLE = 30
+_LEAST_HEIGHT = 45
+"""Pixels, in the picture that the teacher is shown, below which its boxes are too rough to measure."""
+_MOST_ENLARGEMENT = 2.5
+_PATCHES_A_FRAME = 6
+_BACKGROUNDS = 4
+
+
+def survey(chunks: Sequence[Chunk], size: Size, teacher: Teacher) -> tuple[View, Array]:
+    """A view with a perspective and a gate but no search space, and a few pictures of the empty scene."""
+    guess = min(size) / 14
+    first = View.open(size, Perspective(guess, 0.0, guess))
+    chunks, chooser = across_the_day(chunks)[:_MOST_CHUNKS], Chooser(first.working_size)
+    each = -(-_LEAST_FRAMES // min(len(chunks), 6))
+    seen: list[tuple[Sample, Detections]] = []
+    people: list[Array] = []
+    backgrounds: list[Array] = []
+    for samples in stretches(chunks, first, 30, 0.5):
+        backgrounds.append(samples[0].background)
+        for sample in islice(chooser.ranked(samples), each):
+            things, found = _look_closely(sample, teacher)
+            seen.append((sample, things))
+            people.extend(found / first.to_working)
+        if len(seen) >= (_LEAST_FRAMES if len(people) >= _ENOUGH_PEOPLE else _MOST_FRAMES):
+            break
+    if not backgrounds:
+        raise VideoError("No picture could be decoded from the footage: check that it plays in a video player.")
+
+    boxes = np.array(people, np.float32).reshape(-1, 4)
+    view = View.open(size, Perspective.fit(boxes, size) if len(boxes) else None)
+    if seen:
+        gain = view.to_working / first.to_working
+        changes = [
+            unexplained_change(
+                compare(sample.look.frame, resize(sample.background, view.working_size), view),
+                replace(things, boxes=things.boxes * gain),
+            )
+            for sample, things in seen
+        ]
+        view = replace(view, thresholds=thresholds(changes, paint(boxes, size, view.grid)))
+    return view, np.array([resize(background, view.working_size) for background in backgrounds[:_BACKGROUNDS]])
+
+
+def _look_closely(sample: Sample, teacher: Teacher) -> tuple[Detections, Array]:
+    """All that the teacher sees in a whole frame, and the boxes of the people who can be measured.
+
+    People too small for that are found by enlarging the patches of activity that nothing explains.
+    """
+    frame, working = sample.look.frame, sample.look.luma.shape[::-1]
+    zoom = min(*np.divide(SHEETS[-1], frame.size), _MOST_ENLARGEMENT)
+    shown: Size = int(frame.size[0] * zoom), int(frame.size[1] * zoom)
+    whole = teacher.see([frame.rgb(shown)])[0]
+    people = road_users(whole)
+    people = people[heights(people.boxes) >= _LEAST_HEIGHT]
+    to_working = np.tile(np.divide(working, shown), 2).astype(np.float32)
+    things = [replace(whole, boxes=whole.boxes * to_working)]
+    measured = [replace(people, boxes=people.boxes * to_working)]
+
+    patches = patches_of(sample.active)
+    patches = patches[(iou(patches, measured[0].boxes) < 0.1).all(axis=1) & (heights(patches) >= 12)]
+    patches = patches[np.argsort(-areas(patches), kind="stable")[:_PATCHES_A_FRAME]]
+    to_frame = np.tile(np.divide(frame.size, working), 2)
+    portraits = [portrait_of(frame, patch.tolist()) for patch in patches * to_frame]
+    for patch, portrait, close in zip(patches, portraits, teacher.see([p.picture.rgb() for p in portraits]), strict=True):
+        people = road_users(close)
+        people = people[(heights(people.boxes) >= _LEAST_HEIGHT) & ~touches_edge(people.boxes, portrait.picture.size)]
+        gain, corner = heights(patch) / heights(portrait.box), np.tile(portrait.box[:2], 2)
+        for found, into in ((close, things), (people, measured)):
+            into.append(replace(found, boxes=(found.boxes - corner) * gain + np.tile(patch[:2], 2)))
+    people = Detections.joined(measured)
+    return Detections.joined(things), people.boxes[trusted(people, sample.active)]

@@ -1,0 +1,56 @@
+"""Frames in, tracks out. The same pipeline serves a chunk of an archive and a stream of a caller's frames."""
+
+import numpy as np
+
+from passerby.boxes import Array, Detections, Size
+from passerby.detect.finders import Finder
+from passerby.detect.teacher import Teacher
+from passerby.track.appearance import signatures
+from passerby.track.hindsight import finish
+from passerby.track.path import Track
+from passerby.track.portraits import Album
+from passerby.track.tracker import Tracker
+from passerby.track.trail import Trail
+from passerby.video.frame import Frame
+
+LOOKS_PER_SECOND = 10.0
+
+
+class Pipeline:
+    """Without a `teacher` there are no second opinions, and motion that the finder cannot explain is dropped."""
+
+    def __init__(self, finder: Finder, size: Size, teacher: Teacher | None) -> None:
+        self._finder, self._size, self._teacher = finder, size, teacher
+        self.tracker = Tracker()
+        """Its `current` method gives the provisional tracks after each step."""
+        self._album = Album()
+        self._steps: list[tuple[float, Array, Detections, Array]] = []
+
+    def step(self, frame: Frame) -> None:
+        found = self._finder.find(frame, self.tracker.predict(frame.time))
+        if len(found):
+            looks = signatures(frame, found.boxes)
+            ids = self.tracker.update(found, looks)
+            self._steps.append((frame.time, ids, found, looks))
+            if self._teacher:
+                self._album.add(frame, ids, found.boxes)
+
+    def flush(self, start: float) -> list[Track]:
+        """The tracks from `start` to the latest frame, with hindsight. Stepping may go on afterwards."""
+        tracks = finish(self._trails(), self._size, start, self._teacher)
+        self._steps, self._album = [], Album()
+        return tracks
+
+    def _trails(self) -> list[Trail]:
+        if not self._steps:
+            return []
+        times, ids, found, looks = zip(*self._steps, strict=True)
+        seen, owners = Detections.joined(found), np.concatenate(ids)
+        whole = Trail(np.repeat(times, list(map(len, ids))), seen.boxes, seen.scores, seen.kinds, np.concatenate(looks))
+        order = np.argsort(owners, kind="stable")
+        trails = []
+        for rows in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
+            if (owner := int(owners[rows[0]])) >= 0:
+                trails.append(whole[rows])
+                trails[-1].portraits = self._album.of(owner)
+        return trails

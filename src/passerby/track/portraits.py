@@ -1,0 +1,54 @@
+"""Keep a few small pictures of each track as it goes, since its frames are gone by the time it is in doubt."""
+
+import numpy as np
+
+from passerby.boxes import Array, Size
+from passerby.track.trail import Portrait
+from passerby.video.frame import Frame
+
+SIDE = 122
+"""Twelve portraits fill a sheet of the teacher's."""
+_SURROUND = 1.5
+_FIRST_INTERVAL, _MOST_KEPT = 0.25, 8
+
+
+class Album:
+    """Portraits spread evenly over each track, however long it lasts."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, list[Portrait]] = {}
+        self._due: dict[int, tuple[float, float]] = {}
+
+    def add(self, frame: Frame, ids: Array, boxes: Array) -> None:
+        for index, track in enumerate(ids.tolist()):
+            if track < 0:
+                continue
+            # Nothing is taken at first sight: most flickers end there, and real people are only half in view.
+            due, interval = self._due.setdefault(track, (frame.time + _FIRST_INTERVAL, _FIRST_INTERVAL))
+            if frame.time >= due:
+                kept = self._kept.setdefault(track, [])
+                kept.append(portrait_of(frame, boxes[index].tolist()))
+                if len(kept) == _MOST_KEPT:
+                    del kept[::2]
+                    interval *= 2
+                self._due[track] = frame.time + interval, interval
+
+    def of(self, track: int) -> list[Portrait]:
+        return self._kept.get(track, [])
+
+
+def portrait_of(frame: Frame, box: list[float]) -> Portrait:
+    """A square round a box, at the size at which the teacher sees a person of that height well."""
+    x1, y1, x2, y2 = box
+    side = _SURROUND * max(y2 - y1, 0.8 * (x2 - x1), 8)
+    left, right = _window((x1 + x2) / 2, side, frame.size[0])
+    top, bottom = _window((y1 + y2) / 2 + 0.05 * side, side, frame.size[1])
+    gain = SIDE / max(right - left, bottom - top)
+    size: Size = round((right - left) * gain), round((bottom - top) * gain)
+    corners = np.array([x1 - left, y1 - top, x2 - left, y2 - top], np.float32) * np.float32(gain)
+    return Portrait(frame.crop(left, top, right, bottom).resized(size), corners)
+
+
+def _window(centre: float, side: float, limit: int) -> tuple[int, int]:
+    start = int(max(min(centre - side / 2, limit - side), 0))
+    return start, min(start + int(side), limit)

@@ -1,0 +1,167 @@
+"""Frame-by-frame association by motion, size and appearance.
+
+Each track has a constant-velocity Kalman filter on its centre. Distances are in body heights and times in seconds, so
+the same numbers serve any resolution and frame rate.
+"""
+
+import numpy as np
+from numba import njit
+from scipy.optimize import linear_sum_assignment
+
+from passerby.boxes import CONFIDENT, MOTION, Array, Detections
+from passerby.kinds import Kind
+from passerby.track import appearance
+from passerby.track.appearance import unlikeness
+
+_COAST_SECONDS = 1.0
+_MOST_COST = 9.0
+_JITTER, _FIRST_SPEED, _ACCELERATION = 0.06, 1.3, 0.55
+"""Standard deviations, in body heights: of a measured centre, of a new track's speed, and of its change in a second."""
+
+_X, _Y, _VX, _VY, _WIDTH, _HEIGHT, _PP, _PV, _VV, _UNSEEN, _HITS, _DETECTED, _ID, _VOTES = range(14)
+_SIGNATURE = _VOTES + len(Kind)
+_COLUMNS = _SIGNATURE + appearance.LENGTH
+
+
+class Tracker:
+    """Call `predict` and then `update` for each frame."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._state = np.empty((0, _COLUMNS))
+        self._time = 0.0
+        self._next_id = 0
+
+    def predict(self, time: float) -> Array:
+        """Move on to `time`. Returns where the established tracks should now be, as boxes."""
+        seconds, self._time = time - self._time, time
+        self._state, boxes = _predict(self._state, seconds)
+        return boxes
+
+    def update(self, found: Detections, signatures: Array) -> Array:
+        """The id of the track that each detection continues or starts, or -1."""
+        costs = _costs(self._state, found.boxes, found.scores, found.kinds, signatures)
+        rows, columns = linear_sum_assignment(costs)
+        self._state, ids, self._next_id = _update(
+            self._state, rows, columns, costs, found.boxes, found.scores, found.kinds, signatures, self._next_id
+        )
+        return ids
+
+    def current(self) -> tuple[Array, Detections]:
+        """The ids, boxes and provisional kinds of the tracks that a detector has seen at least twice."""
+        state = self._state[self._state[:, _DETECTED] >= 2]
+        half = state[:, _WIDTH : _HEIGHT + 1] / 2
+        boxes = np.hstack([state[:, :2] - half, state[:, :2] + half])
+        kinds = state[:, _VOTES:_SIGNATURE].argmax(axis=1)
+        return state[:, _ID].astype(int), Detections.of(boxes, state[:, _DETECTED] / state[:, _HITS], kinds)
+
+
+@njit(cache=True)
+def _predict(state: Array, seconds: float) -> tuple[Array, Array]:
+    boxes = np.empty((len(state), 4), np.float32)
+    alive = established = 0
+    for track in state:
+        # A track gets at least one more frame, however slow the camera, and a young one not much more.
+        if track[_UNSEEN] >= min(0.15 * track[_HITS], _COAST_SECONDS) or seconds > 3 * _COAST_SECONDS:
+            continue
+        track[_UNSEEN] += seconds
+        track[_X] += track[_VX] * seconds
+        track[_Y] += track[_VY] * seconds
+        noise = (_ACCELERATION * track[_HEIGHT]) ** 2 * seconds
+        track[_PP] += seconds * (2 * track[_PV] + seconds * track[_VV]) + noise * seconds**2 / 3
+        track[_PV] += seconds * track[_VV] + noise * seconds / 2
+        track[_VV] += noise
+        if track[_DETECTED] or track[_HITS] >= 3:
+            for axis in range(2):
+                boxes[established, axis] = track[_X + axis] - track[_WIDTH + axis] / 2
+                boxes[established, axis + 2] = track[_X + axis] + track[_WIDTH + axis] / 2
+            established += 1
+        for column in range(_COLUMNS):
+            state[alive, column] = track[column]
+        alive += 1
+    return state[:alive], boxes[:established]
+
+
+@njit(cache=True)
+def _scatter(track: Array, box: Array) -> float:
+    """Variance of a measured centre. A box that has changed its size has probably moved its centre too."""
+    across, down = box[2] - box[0] - track[_WIDTH], box[3] - box[1] - track[_HEIGHT]
+    return (_JITTER * track[_HEIGHT]) ** 2 + (across**2 + down**2) / 16
+
+
+@njit(cache=True)
+def _costs(state: Array, boxes: Array, scores: Array, kinds: Array, signatures: Array) -> Array:
+    """Roughly the negative log likelihood that each detection continues each track, capped at `_MOST_COST`."""
+    costs = np.full((len(state), len(boxes)), _MOST_COST)
+    for row in range(len(state)):
+        track = state[row]
+        for column in range(len(boxes)):
+            box = boxes[column]
+            variance = track[_PP] + _scatter(track, box)
+            distance = ((box[0] + box[2]) / 2 - track[_X]) ** 2 + ((box[1] + box[3]) / 2 - track[_Y]) ** 2
+            cost = distance / variance / 2 + 0.7 * np.log(variance / (_JITTER * track[_HEIGHT]) ** 2)
+            if cost < _MOST_COST:
+                growth = abs(np.log((box[3] - box[1]) / track[_HEIGHT]))
+                cost += 5 * growth + 1.2 * min(unlikeness(track[_SIGNATURE:], signatures[column]), 3.0)
+                cost += 1.5 * (1 - scores[column]) + (track[_DETECTED] == 0) - 1
+                if kinds[column] == MOTION and track[_DETECTED]:
+                    cost += 5 * growth + 3 * abs(box[2] - box[0] - track[_WIDTH]) / track[_HEIGHT]
+                costs[row, column] = min(cost, _MOST_COST)
+    return costs
+
+
+@njit(cache=True)
+def _update(
+    state: Array,
+    rows: Array,
+    columns: Array,
+    costs: Array,
+    boxes: Array,
+    scores: Array,
+    kinds: Array,
+    signatures: Array,
+    next_id: int,
+) -> tuple[Array, Array, int]:
+    owners, ids = np.full(len(boxes), -1), np.full(len(boxes), -1)
+    for pair in range(len(rows)):
+        if costs[rows[pair], columns[pair]] < _MOST_COST:
+            owners[columns[pair]] = rows[pair]
+    count = len(state)
+    state = np.concatenate((state, np.zeros((len(boxes), _COLUMNS))))
+    for index in range(len(boxes)):
+        box = boxes[index]
+        if owners[index] >= 0:
+            track = state[owners[index]]
+            _correct(track, box)
+        elif scores[index] >= CONFIDENT or kinds[index] == MOTION:
+            track = state[count]
+            track[_X], track[_Y], track[_ID] = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2, next_id
+            track[_PP], track[_VV] = (_JITTER * (box[3] - box[1])) ** 2, (_FIRST_SPEED * (box[3] - box[1])) ** 2
+            count, next_id = count + 1, next_id + 1
+        else:
+            continue
+        track[_UNSEEN], track[_HITS], ids[index] = 0, track[_HITS] + 1, track[_ID]
+        rate = max(1 / track[_HITS], 0.3)
+        track[_WIDTH] += rate * (box[2] - box[0] - track[_WIDTH])
+        track[_HEIGHT] += rate * (box[3] - box[1] - track[_HEIGHT])
+        for part in range(appearance.LENGTH):
+            track[_SIGNATURE + part] += max(1 / track[_HITS], 0.12) * (signatures[index, part] - track[_SIGNATURE + part])
+        if kinds[index] != MOTION:
+            track[_DETECTED] += 1
+            track[_VOTES + kinds[index]] += 1
+    return state[:count], ids, next_id
+
+
+@njit(cache=True)
+def _correct(track: Array, box: Array) -> None:
+    variance = track[_PP] + _scatter(track, box)
+    position_gain, speed_gain = track[_PP] / variance, track[_PV] / variance
+    for axis in range(2):
+        surprise = (box[axis] + box[axis + 2]) / 2 - track[_X + axis]
+        track[_X + axis] += position_gain * surprise
+        track[_VX + axis] += speed_gain * surprise
+    track[_VV] -= speed_gain * track[_PV]
+    track[_PV] *= 1 - position_gain
+    track[_PP] *= 1 - position_gain

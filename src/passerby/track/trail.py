@@ -1,0 +1,63 @@
+"""A track's raw sightings, before hindsight has linked, judged and smoothed it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from passerby.boxes import MOTION, Array, Size, centres, heights, touches_edge
+from passerby.video.frame import Frame
+
+
+@dataclass(frozen=True, slots=True)
+class Portrait:
+    """A small picture of a track for the teacher, held in memory only."""
+
+    picture: Frame
+    box: Array
+    """Where the track is in `picture`."""
+
+
+@dataclass
+class Trail:
+    times: Array
+    boxes: Array
+    scores: Array
+    kinds: Array
+    """Values of `Kind`, or `MOTION`."""
+    signatures: Array
+    portraits: list[Portrait] = field(default_factory=list)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        arrays = ("times", "boxes", "scores", "kinds", "signatures")
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
+        return cls(**columns, portraits=[portrait for part in parts for portrait in part.portraits])
+
+    def __getitem__(self, which: Array) -> Self:
+        parts = self.times[which], self.boxes[which], self.scores[which], self.kinds[which], self.signatures[which]
+        return type(self)(*parts, self.portraits)
+
+    @property
+    def detected(self) -> Array:
+        return self.kinds != MOTION
+
+    @cached_property
+    def appearance(self) -> Array:
+        return np.median(self.signatures, axis=0)
+
+    @cached_property
+    def travel(self) -> float:
+        """How far it ranged, in body heights."""
+        return float(np.hypot(*np.ptp(centres(self.boxes), axis=0)) / np.median(heights(self.boxes)))
+
+    def speed(self, size: Size) -> float:
+        """Body heights a second while on the move. Walking across the picture is about 0.8."""
+        whole = ~touches_edge(self.boxes, size)
+        times, boxes = (self.times[whole], self.boxes[whole]) if whole.mean() > 0.3 else (self.times, self.boxes)
+        later = np.minimum(np.searchsorted(times, times + 0.6), len(times) - 1)
+        pairs = times[later] - times >= min(0.6, np.ptp(times))
+        distances = np.hypot(*(centres(boxes[later]) - centres(boxes)).T) / heights(boxes[later] + boxes) * 2
+        return float(np.quantile(distances[pairs] / np.maximum(times[later] - times, 1e-3)[pairs], 0.7))
