@@ -90,6 +90,7 @@ def test_no_pairing_matches_more(found, labels):
         LABELS.replace("\n", "\n\n,,,,\n"),
         "Count of 6 May, by the bridge\n\n" + LABELS,
         LABELS + HEADER,
+        LABELS.replace("70.5", "7.05E+01"),
         LABELS.replace("70.5", "1:10.5").replace("80", "00:01:20").replace("1.25", '"1,25"'),
         LABELS.replace(",1\n", ",TRUE\n"),
         LABELS.replace(",1\n", "\n").replace(",sure", ""),

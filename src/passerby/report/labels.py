@@ -12,7 +12,7 @@ from passerby.errors import LabelError
 KINDS = ("pedestrian", "cyclist", "wheelchair", "other")
 _REQUIRED = ("file", "seconds", "kind", "direction")
 _SURE = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?|[.,]\d+)")
+_SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?(?:E[+-]0\d)?|[.,]\d+)")
 
 
 @dataclass(frozen=True, slots=True)

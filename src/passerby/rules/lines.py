@@ -18,7 +18,7 @@ HANDOVER_SECONDS = 3.0
 HANDOVER_HEIGHTS = 0.5
 """A track that begins on the line this soon after another ended on it, and this near, is the same road user."""
 
-BATCH_POINTS = 200_000
+BATCH_POINTS = 30_000
 
 
 class _Stay(NamedTuple):
