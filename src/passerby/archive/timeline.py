@@ -97,7 +97,7 @@ def _without_copies(recordings: Sequence[Recording], starts: _Starts) -> tuple[l
     for recording in sorted(recordings, key=lambda each: len(each.name)):
         start = starts[recording.name]
         if not start or len(start.instants) != 1:
-            others = alike[start, recording.path.stat().st_size]
+            others = alike[start, recording.duration, recording.path.stat().st_size]
             if original := next((one for one in others if filecmp.cmp(one.path, recording.path, shallow=False)), None):
                 copies.append((original, recording))
                 continue
@@ -154,7 +154,7 @@ def _join(dated: Sequence[Recording], resolutions: dict[str, float]) -> tuple[li
     for recording in sorted(dated, key=lambda each: (each.start, -each.duration, len(each.name), each.name)):
         named = recording.start
         overlap = joined[-1].end - named if joined else -math.inf
-        if named > last_named and -JOIN_SECONDS <= overlap <= resolutions[recording.name]:
+        if named > last_named and (abs(overlap) <= JOIN_SECONDS or 0 < overlap < resolutions[recording.name]):
             recording = replace(recording, start=joined[-1].end)
         elif overlap > 0 or named == last_named:
             overlaps.append((joined[-1], recording))

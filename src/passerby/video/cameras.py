@@ -1,5 +1,6 @@
 """Tell a second copy of some footage from a second camera that was recording at the same time."""
 
+import filecmp
 import re
 
 import numpy as np
@@ -21,6 +22,8 @@ def numbered_apart(one: Recording, other: Recording) -> bool:
 
 def look_different(one: Recording, other: Recording) -> bool:
     """Whether two recordings show different views in the middle of the time that they share."""
+    if one.duration == other.duration and filecmp.cmp(one.path, other.path):
+        return False
     middle = (max(one.start, other.start) + min(one.end, other.end)) / 2
     thumbnails = [
         frame.rgb(_THUMBNAIL).mean(axis=2)

@@ -12,7 +12,7 @@ _STAMP = re.compile(
     (?! (?:19|20)\d\d [-_.] \d\d [-_.] \d\d (?!\d) )  # a second date is not a time
     (?P<hour>[0-2]\d|(?<!\d)\d(?=[-_.:h])) (?P<colon>[-_.:h ]?) (?P<minute>[0-5]\d)
     (?: (?:(?P=colon)|m) (?P<second>\d\d) (?: [.,](?P<fraction>\d{1,9}) | (?P<millis>\d{3}) )? s? )?
-    (?! \d | x\d | p(?!m) )  # nor is a longer number or a picture size
+    (?! \d ) (?(second) | (?! x\d | p(?!m) ) )  # nor is a longer number or a picture size
     (?: [ _\u202f]? (?P<half>[ap])m (?![a-z]) )?
     (?:
         (?P<label>[ _]?(?:UTC|GMT))? [ ]? (?P<sign>[-+]) (?P<hours>0\d|1[0-4]|(?<=[CT][-+])\d)

@@ -20,13 +20,16 @@ def lost_intervals(
     on both sides of it. So a change of frame rate loses nothing, and a jump in the timestamps does.
     """
     start, end = within
-    if not times:
+    if not times or start >= end:
         return [within]
     edges = np.unique([*times, *damaged])
     edges = np.concatenate([[start] * int(start < edges[0]), edges, [end] * int(end > edges[-1])])
     waits = np.diff(edges)
-    lost = [(edges[i], edges[i + 1]) for i in np.flatnonzero(np.isin(edges[:-1], damaged))]
-    for i in np.flatnonzero(waits > _SHORTEST_GAP_SECONDS):
+    bad = np.isin(edges[:-1], damaged)
+    lost = [(edges[i], edges[i + 1]) for i in np.flatnonzero(bad)]
+    beside_bad = np.convolve(bad, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS] > 0
+    # Healthy cameras stutter, so a short wait is a gap only beside damage.
+    for i in np.flatnonzero((waits > _SHORTEST_GAP_SECONDS) | beside_bad):
         sides = waits[max(0, i - _NEIGHBOURS) : i], waits[i + 1 : i + 1 + _NEIGHBOURS]
         usual = max((np.median(side) for side in sides if len(side)), default=frame_seconds)
         if waits[i] > _GAP_FRAMES * usual:

@@ -15,7 +15,7 @@ from passerby.video.source import Source
 _RATE_ALLOWANCE = 1.25
 _ROUNDING_SECONDS = 0.001
 """Many containers keep timestamps in whole milliseconds."""
-_HEADER_SLACK_SECONDS = 1.0
+_HEADER_SLACK_SECONDS = 0.5
 _REMEDY = "copy the file from the recorder again if you can"
 
 
@@ -73,7 +73,8 @@ class Reader:
         whole = span.start, min(span.end, recording.end)
         lost = lost_intervals(times, damaged, whole, 1 / recording.fps)
         self.watched = merge([*self.watched, *remainder(whole, lost)])
-        if claimed and span.end >= recording.end and claimed > recording.duration + _HEADER_SLACK_SECONDS:
+        slack = _HEADER_SLACK_SECONDS + 2 / recording.fps
+        if claimed and span.end >= recording.end and claimed - recording.duration > slack:
             self._report(
                 span, f"stops after {recording.duration:.1f} s of the {claimed:.1f} s that its header promises"
             )

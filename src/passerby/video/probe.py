@@ -36,6 +36,8 @@ def probe(path: Path, *, name: str | None = None, start: float | None = None) ->
         raise _undecodable(path)
     last_frame_seconds = np.median(np.diff(offsets[-6:])) if len(offsets) > 1 else 1 / nominal_fps
     duration = float(offsets[-1] + last_frame_seconds)
+    if not round(duration, 3):
+        raise _undecodable(path)
     if duration > LONGEST_DAYS * 86400:
         raise VideoError(
             f"{path.name} runs for over {LONGEST_DAYS} days by its timestamps; export it in shorter parts."

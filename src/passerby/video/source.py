@@ -1,6 +1,7 @@
 """One open video file: its packets and pictures, timed in seconds from its first frame, whatever the container."""
 
 import math
+import stat
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, pairwise
@@ -19,11 +20,16 @@ _INDEXED = ("mov", "matroska", "avi")
 _RAW = ("h264", "hevc", "m4v", "mpegvideo")
 _STREAMED = ("mpeg", "mpegts", "dhav", "asf", "flv", "ogg", "mxf", "dv", "ivf", "nut", "yuv4mpegpipe")
 # Naming the formats shuts out playlists and concat scripts, which would have FFmpeg open other files and URLs.
-_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": ",".join(_INDEXED + _RAW + _STREAMED)}
+_OPTIONS = {
+    "protocol_whitelist": "file",
+    "format_whitelist": ",".join(_INDEXED + _RAW + _STREAMED),
+    "fflags": "+sortdts",  # Read an AVI by its index, or every frame lost to damage makes the later ones early.
+}
 
 _SEEK_BEYOND_SECONDS = 10.0
 _LONGEST_OUTAGE_SECONDS = 3600.0
 _MOST_READ_ERRORS = 100
+_LARGEST_PADDING_BYTES = 1024
 _MOST_REORDERED_FRAMES = 16
 _TICKS = 1_000_000
 
@@ -51,15 +57,20 @@ class Source:
 
     def __init__(self, path: Path, fps: float | None = None) -> None:
         self._path = path
+        self._ahead: deque[Stamped] = deque()
+        self._ready: deque[Picture] = deque()
+        self._unshown: deque[Stamped] = deque(maxlen=_MOST_REORDERED_FRAMES + 1)
         self._open()
         self._frame_seconds = 1 / (fps or float(self.stream.guessed_rate or 25))
 
     def _open(self) -> None:
         try:
+            if not stat.S_ISREG(self._path.stat().st_mode):
+                raise VideoError(f"{self._path.name} is not an ordinary file; save the video to a file first.")
             self._container = av.open(
                 f"file:{self._path.absolute()}", container_options=_OPTIONS, metadata_errors="replace"
             )
-        except (FileNotFoundError, PermissionError) as error:
+        except OSError as error:
             raise VideoError(
                 f"{self._path.name} cannot be opened ({error.strerror}); check that it is there and may be read."
             ) from error
@@ -75,8 +86,10 @@ class Source:
         self.format = self._container.format.name.split(",")[0]
         self.raw = self.format in _RAW
         self._tick = float(stream.time_base or 0)
-        # These formats say when a packet is decoded but not when it is shown.
-        self._decode_order = self.raw or self.format == "avi"
+        # These formats do not reliably say when a packet is shown, only when it is decoded.
+        self._decode_order = self.raw or self.format in ("avi", "mpeg")
+        # There, frames that are lost on entering at a key frame shift the times until the next one.
+        self._enter_early = self._decode_order and stream.codec_context.has_b_frames
         self._origin = 0.0 if self._decode_order else (stream.start_time or 0) * self._tick
         stream.codec_context.thread_count = 1
         stream.codec_context.options = {"max_pixels": str(LARGEST_SIDE**2)}
@@ -117,16 +130,19 @@ class Source:
 
     def skip_to(self, offset: float) -> None:
         """Pass, without decoding, everything before the last key frame at or before `offset`."""
-        self.seek(offset)
-        kept: deque[Stamped] = deque()
+        self.seek(offset - _SEEK_BEYOND_SECONDS * self._enter_early)
+        kept: list[Stamped] = []
+        entries: deque[Stamped] = deque(maxlen=1 + self._enter_early)
         for stamped in self.packets():
-            if stamped.packet.is_keyframe and stamped.offset <= offset:
-                kept.clear()
-                self._forget_pictures()
             kept.append(stamped)
             if stamped.offset > offset:
                 break
-        self._ahead = kept + self._ahead
+            if stamped.packet.is_keyframe:
+                entries.append(stamped)
+                if len(entries) == entries.maxlen:
+                    del kept[: kept.index(entries[0])]
+                    self._forget_pictures()
+        self._ahead.extendleft(reversed(kept))
 
     def packets(self) -> Iterator[Stamped]:
         """The packets from here on, in decoding order."""
@@ -148,7 +164,7 @@ class Source:
             packet = stamped.packet
             packet.pts = round(stamped.offset * _TICKS)
             if self._decode_order:
-                self._unshown.append(stamped.offset)
+                self._unshown.append(stamped)
         self._drained = stamped is None
         try:
             frames = self.stream.codec_context.decode(packet)
@@ -162,25 +178,27 @@ class Source:
             self._ready.append(Picture(stamped.offset, None, True))
         for frame in frames:
             if frame.pts is not None:
-                self._ready.append(Picture(self._shown_at(frame.pts / _TICKS, frame), frame, frame.is_corrupt))
+                self._ready.append(Picture(self._shown_at(frame.pts / _TICKS), frame, frame.is_corrupt))
 
-    def _shown_at(self, offset: float, frame: av.VideoFrame) -> float:
+    def _shown_at(self, offset: float) -> float:
         """Where packets are timed in decoding order, frames take the packets' times in turn."""
-        # No key frame is shown before its own packet's turn, so earlier turns belong to packets that gave no frame.
-        while frame.key_frame and self._unshown and self._unshown[0] < offset:
-            self._unshown.popleft()
-        return self._unshown.popleft() if self._unshown else offset
+        # Turns before the key frame that this frame follows belong to packets that gave no frame.
+        key = max((at for at, packet in self._unshown if packet.is_keyframe and at <= offset), default=-math.inf)
+        while self._unshown:
+            if (turn := self._unshown.popleft().offset) >= key:
+                return turn
+        return offset
 
     def _restart(self) -> None:
         self._stamped = self._stamp()
-        self._ahead: deque[Stamped] = deque()
+        self._ahead.clear()
         self._read_to = 0.0
         self._forget_pictures()
 
     def _forget_pictures(self) -> None:
         self.stream.codec_context.flush_buffers()
-        self._ready: deque[Picture] = deque()
-        self._unshown: deque[float] = deque(maxlen=_MOST_REORDERED_FRAMES + 1)
+        self._ready.clear()
+        self._unshown.clear()
         self._drained = False
 
     def _stamp(self) -> Iterator[Stamped]:
@@ -196,10 +214,13 @@ class Source:
                 if after is not None and -math.inf < previous < after and not previous <= decoded <= after:
                     shown = None
                 else:
-                    if previous > -math.inf and not -1 < decoded - previous < _LONGEST_OUTAGE_SECONDS:
+                    jump = decoded - previous
+                    if not -1 < jump < _LONGEST_OUTAGE_SECONDS and (self._decode_order or jump < math.inf):
                         origin = shown - latest - step
                     previous = decoded
             offset = latest + step if shown is None else shown - origin
+            if self._decode_order and offset <= latest:
+                offset = latest + step / 4
             latest = max(latest, offset)
             self._read_to = offset
             yield Stamped(round(offset * _TICKS) / _TICKS, packet)
@@ -209,13 +230,29 @@ class Source:
         return None if self.raw or ticks is None else ticks * self._tick
 
     def _demux(self) -> "Iterator[av.Packet[Any]]":
-        errors = 0
+        errors, index = 0, self.stream.index
         while errors < _MOST_READ_ERRORS:
+            packets = self._container.demux()
             try:
-                for packet in self._container.demux(self.stream):
-                    if packet.size:
+                for packet in self._mark_holes(packets) if self.format in ("matroska", "flv") else packets:
+                    if packet.size and packet.stream_index == index:
                         errors = 0
                         yield packet
                 return
+            except IndexError:  # PyAV's way of ending a file in which damage has conjured up a new stream
+                return
             except av.FFmpegError:
                 errors += 1
+
+    def _mark_holes(self, packets: "Iterator[av.Packet[Any]]") -> "Iterator[av.Packet[Any]]":
+        """Some demuxers step over damage without a word, so look for jumps in both position and time."""
+        position, latest, jumped = 0, math.inf, False
+        for packet in packets:
+            if packet.pos is not None:
+                jumped |= packet.pos > position + _LARGEST_PADDING_BYTES
+                position = max(position, packet.pos) + packet.size
+            if packet.pts is not None and packet.stream_index == self.stream.index:
+                if jumped and (packet.pts - latest) * self._tick > 1.5 * self._frame_seconds:
+                    packet.is_corrupt = True
+                latest, jumped = packet.pts, False
+            yield packet
