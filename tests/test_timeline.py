@@ -146,6 +146,14 @@ def test_overlapping_exports_are_read_once(tmp_path):
     assert "counted once" in footage.notes[0]
 
 
+def test_exports_of_a_shaking_camera_are_one_camera_though_their_names_are_rounded(tmp_path):
+    view = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+    pictures = [np.roll(view, 4 * index, axis=1) for index in range(100)]
+    write_clip(tmp_path / "2024-05-06_08-00-00.mp4", pictures[:70])
+    write_clip(tmp_path / "2024-05-06_08-00-03.mp4", pictures[37:])
+    assert "counted once" in find(tmp_path).notes[0]
+
+
 @pytest.mark.parametrize(
     ("other", "options", "message"),
     [

@@ -2,15 +2,18 @@
 
 import filecmp
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
+from passerby.boxes import Array
 from passerby.video.decode import snapshots
 from passerby.video.recording import Recording, Span
 
 _CAMERA_NUMBER = re.compile(r"(?:camera|cam|(?<![a-z])(?:channel|ch))[-_ ]?(\d{1,3})(?!\d)", re.IGNORECASE)
 _THUMBNAIL = 48, 32
-_LEAST_CORRELATION = 0.8
+_LEAST_CORRELATION = 0.7
+_SHIFTS_SECONDS = [tenths / 10 for tenths in range(-15, 16)]
 _NOISE_LEVELS = 4.0
 
 
@@ -25,15 +28,19 @@ def look_different(one: Recording, other: Recording) -> bool:
     if one.duration == other.duration and filecmp.cmp(one.path, other.path):
         return False
     middle = (max(one.start, other.start) + min(one.end, other.end)) / 2
-    thumbnails = [
-        frame.rgb(_THUMBNAIL).mean(axis=2)
-        for each in (one, other)
-        for frame in snapshots([Span(each, each.start, each.end)], [middle], exact=True)
-    ]
-    if len(thumbnails) < 2:
-        return False
-    first, second = thumbnails
-    if np.abs(first - second).mean() < _NOISE_LEVELS:
-        return False
+    # Names round their times, and a camera may shake, so the same instant is sought on both sides.
+    firsts, seconds = _thumbnails(one, [middle]), _thumbnails(other, [middle + shift for shift in _SHIFTS_SECONDS])
+    return bool(firsts and seconds) and not any(_alike(firsts[0], second) for second in seconds)
+
+
+def _thumbnails(recording: Recording, times: Sequence[float]) -> list[Array]:
+    frames = snapshots([Span(recording, recording.start, recording.end)], times, exact=True)
+    return [frame.rgb(_THUMBNAIL).mean(axis=2) for frame in frames]
+
+
+def _alike(first: Array, second: Array) -> bool:
+    """Pictures that are blank, as at night, do not correlate but hardly differ."""
     covariance = np.mean((first - first.mean()) * (second - second.mean()))
-    return bool(covariance <= _LEAST_CORRELATION * first.std() * second.std())
+    return bool(
+        covariance > _LEAST_CORRELATION * first.std() * second.std() or np.abs(first - second).mean() < _NOISE_LEVELS
+    )
