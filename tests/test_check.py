@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from passerby.errors import LabelError, StoreError
-from passerby.report.check import Disagreement, Score, check, score
-from passerby.report.labels import Crossing
+from passerby.reporting.check import Disagreement, Score, check, score
+from passerby.reporting.labels import Crossing
 from passerby.site import Line, Site
 from passerby.store import DATABASE, Store
 from passerby.video.recording import Chunk, Recording, Span

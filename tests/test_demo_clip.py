@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from passerby.boxes import feet, heights
-from passerby.demo.clip import DEMO, DEMO_SECONDS, LINE, SIZE, Passer, boxes_at, draw_frames, write_clip
+from passerby.drawn.clip import DEMO, DEMO_SECONDS, LINE, SIZE, Passer, boxes_at, draw_frames, write_clip
 from passerby.kinds import Kind
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from passerby.boxes import clip
 from passerby.kinds import Kind
-from passerby.report.check import score
-from passerby.report.labels import Crossing, read_crossings
+from passerby.reporting.check import score
+from passerby.reporting.labels import Crossing, read_crossings
 from passerby.rules import lines
 from passerby.rules.lines import find_crossings
 from passerby.site import Site

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from passerby.errors import StoreError
 from passerby.kinds import Kind
-from passerby.report import tables
-from passerby.report.tables import write_tables
+from passerby.reporting import tables
+from passerby.reporting.tables import write_tables
 from passerby.site import Line, Site
 from passerby.store import DATABASE, Store
 from passerby.track.path import Track

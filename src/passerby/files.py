@@ -36,3 +36,9 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace the file with all of `content`, or leave it as it was."""
+    with replacing(path) as draft:
+        draft.write_bytes(content)

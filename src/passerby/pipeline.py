@@ -35,11 +35,13 @@ class Pipeline:
             if self._teacher:
                 self._album.add(frame, ids, found.boxes)
 
-    def flush(self, start: float) -> list[Track]:
+    def tracks(self, start: float) -> list[Track]:
         """The tracks from `start` to the latest frame, with hindsight. Stepping may go on afterwards."""
-        tracks = finish(self._trails(), self._size, start, self._teacher)
+        return finish(self._trails(), self._size, start, self._teacher)
+
+    def forget(self) -> None:
+        """Let go of past sightings, so that a long stream needs no more memory than a short one."""
         self._steps, self._album = [], Album()
-        return tracks
 
     def _trails(self) -> list[Trail]:
         if not self._steps:

@@ -1,10 +1,11 @@
 """Process one chunk. The result depends only on the footage and the site model."""
 
-from dataclasses import dataclass
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
+from passerby.boxes import Array
 from passerby.detect.finders import Detector, Finder, Gated, OwnDetector, WholeFrames
 from passerby.detect.student import Student
 from passerby.detect.teacher import Teacher
@@ -15,6 +16,7 @@ from passerby.track.path import Track
 from passerby.video.decode import Reader, snapshots
 from passerby.video.recording import Chunk
 
+Method = SiteModel | OwnDetector
 _BACKGROUND_SECONDS = 60.0
 
 
@@ -29,16 +31,14 @@ class Outcome:
 class Worker:
     """Holds the networks, which are loaded once and only when they are needed."""
 
-    def __init__(self, method: SiteModel | OwnDetector, teacher: Teacher) -> None:
+    def __init__(self, method: Method, teacher: Teacher) -> None:
         self._method, self._teacher = method, teacher
-        self._detector: Detector = teacher
-        if isinstance(method, SiteModel) and method.student:
-            self._detector = Student(method.student)
+        self._detector = detector_of(method, teacher) if isinstance(method, SiteModel) else teacher
 
     def process(self, chunk: Chunk, advance: Callable[[float], None]) -> Outcome:
         """`advance` is told how many more seconds of the chunk have been watched."""
         teacher = self._teacher if isinstance(self._method, SiteModel) else None
-        pipeline = Pipeline(self._finder(chunk), chunk.spans[0].recording.size, teacher)
+        pipeline = Pipeline(self._finder(chunk), chunk.size, teacher)
         for frame in Reader(chunk.warm_up, looks_per_second=LOOKS_PER_SECOND):
             pipeline.step(frame)
         reader, told = Reader(chunk.spans, looks_per_second=LOOKS_PER_SECOND), chunk.start
@@ -47,15 +47,24 @@ class Worker:
             if frame.time > told + 1:
                 advance(frame.time - told)
                 told = frame.time
-        tracks = pipeline.flush(chunk.start)
+        tracks = pipeline.tracks(chunk.start)
         advance(chunk.end - told)
         return Outcome(chunk, tracks, reader.watched, reader.problems)
 
     def _finder(self, chunk: Chunk) -> Finder:
         if not isinstance(model := self._method, SiteModel):
             return WholeFrames(model)
-        spans = chunk.warm_up + chunk.spans
-        end = min(chunk.end, spans[0].start + _BACKGROUND_SECONDS)
-        times = np.linspace(spans[0].start, end, BACKGROUND_FRAMES, endpoint=False).tolist()
-        lumas = [frame.luma(model.view.working_size) for frame in snapshots(spans, times)]
-        return Gated(model.view, median_background(lumas or list(model.backgrounds)), self._detector)
+        return Gated(model.view, background_of(chunk, model), self._detector)
+
+
+def detector_of(model: SiteModel, teacher: Teacher) -> Detector:
+    return Student(model.student) if model.student else teacher
+
+
+def background_of(chunk: Chunk, model: SiteModel) -> Array:
+    """The empty scene as a chunk begins, from the chunk itself, so that it is right for that day's light."""
+    spans = chunk.warm_up + chunk.spans
+    end = min(chunk.end, spans[0].start + _BACKGROUND_SECONDS)
+    times = np.linspace(spans[0].start, end, BACKGROUND_FRAMES, endpoint=False).tolist()
+    lumas = [frame.luma(model.view.working_size) for frame in snapshots(spans, times)]
+    return median_background(lumas or list(model.backgrounds))

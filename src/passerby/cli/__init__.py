@@ -1,1 +1,104 @@
-"""The command line."""
+"""The command line: arguments, progress and messages. The work is done by the verbs of the `passerby` package."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import passerby
+from passerby.cli import messages
+from passerby.errors import PasserbyError
+
+app = typer.Typer(
+    help="Count cyclists and pedestrians in fixed-camera video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Videos of one camera, or folders of them.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of a run.")]
+SiteFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A site file, with lines and a time zone.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for all that is known about this camera.")]
+Weights = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A folder with the teacher's model.safetensors, to download nothing.")
+]
+
+
+@app.command()
+def run(
+    paths: Paths,
+    site: SiteFile = None,
+    line: Annotated[
+        list[str] | None, typer.Option(metavar="X1,Y1,X2,Y2", help="A line to count across, in pixels. Repeatable.")
+    ] = None,
+    out: Out = Path("passerby-out"),
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="student or teacher. [default: whichever pays]")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", help="Cores to use. [default: all]")] = None,
+    teacher: Weights = None,
+) -> None:
+    """Count footage by kind, direction and quarter-hour."""
+    with messages.progress_bars() as progress:
+        options = {"out": out, "detector": detector, "workers": workers, "teacher": teacher, "progress": progress}
+        result = passerby.run(paths, site=site, lines=line or (), **options)  # type: ignore[arg-type]
+    messages.show_run(result)
+    raise typer.Exit(1 if result.problems else 0)
+
+
+@app.command()
+def learn(paths: Paths, site: SiteFile = None, out: Out = Path("passerby-out"), teacher: Weights = None) -> None:
+    """Learn a camera's scene, so that later runs are fast."""
+    with messages.progress_bars() as progress:
+        result = passerby.learn(paths, site=site, out=out, teacher=teacher, progress=progress)
+    messages.show_lesson(result)
+    raise typer.Exit(1 if result.problems else 0)
+
+
+@app.command()
+def check(
+    folder: Folder,
+    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="A table of the real crossings.")],
+    all_files: Annotated[
+        bool, typer.Option("--all-files", help="Also score videos with no labels, as ones where nobody crosses.")
+    ] = False,
+) -> None:
+    """Score a run against labelled crossings."""
+    messages.show_check(passerby.check(folder, labels, all_files=all_files))
+
+
+@app.command()
+def export(
+    folder: Folder,
+    format: Annotated[str, typer.Option(metavar="mot", help="MOTChallenge text, a file for each video.")],
+    to: Annotated[Path, typer.Option(metavar="PATH", help="The folder to write into.")],
+) -> None:
+    """Write a run's tracks for other tools."""
+    messages.say(f"Wrote {messages.several(len(passerby.export(folder, format=format, to=to)), 'file')} into {to}.")
+
+
+@app.command()
+def demo(out: Out = Path("passerby-demo"), teacher: Weights = None) -> None:
+    """Count a short clip that Passerby draws itself."""
+    messages.say("This clip is drawn, not filmed. It goes through the same pipeline as real footage.")
+    with messages.progress_bars() as progress:
+        result = passerby.demo(out, teacher=teacher, progress=progress)
+    messages.show_demo(result)
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 when done but some footage was unreadable, and 2 when nothing could be done."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    # The hub client's retries and its advice to log in would bury our one sentence.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        app(prog_name="passerby")
+    except PasserbyError as error:
+        messages.warn(str(error))
+        sys.exit(2)

@@ -73,7 +73,9 @@ def _sightings(
         for side, limit in enumerate((width, height, width, height)):
             box[side] = max(min(found[index, side], limit), 0)
         # What has not moved can keep a track alive, but cannot start one: hydrants and posters look like people.
-        scores[count] = found_scores[index] if active[index] >= _LEAST_ACTIVE else min(found_scores[index], CONFIDENT / 2)
+        scores[count] = (
+            found_scores[index] if active[index] >= _LEAST_ACTIVE else min(found_scores[index], CONFIDENT / 2)
+        )
         kinds[count] = found_kinds[index]
         count += box[2] - box[0] > 1 and box[3] - box[1] > 1
     people = count

@@ -11,6 +11,7 @@ from passerby.boxes import Array, Detections
 from passerby.detect.sheets import pack
 from passerby.nets.cpu import CpuNetwork
 from passerby.nets.student import ALIGNMENT, EDGE_UNIT, STRIDE, student
+from passerby.scene.regions import CUT_PENALTY, is_cut
 from passerby.video.frame import resize
 
 BLANK = 128
@@ -48,7 +49,7 @@ class Student:
         sheet = np.full((1, height, width, 2), BLANK, np.uint8)
         for picture, (_, left, top) in zip(pictures, places, strict=True):
             sheet[0, top : top + picture.shape[0], left : left + picture.shape[1]] = picture
-        return Detections(*_decode(self._network(sheet)[0][0], look.regions, np.array(places)))
+        return Detections(*_decode(self._network(sheet)[0][0], look.regions, np.array(places), *look.luma.shape))
 
 
 def _round_up(length: int, step: int) -> int:
@@ -61,7 +62,7 @@ def _cut(look: GreyLook, x1: int, y1: int, x2: int, y2: int, level: int) -> Arra
 
 
 @njit(cache=True)
-def _decode(outputs: Array, regions: Array, places: Array) -> tuple[Array, Array, Array]:
+def _decode(outputs: Array, regions: Array, places: Array, height: int, width: int) -> tuple[Array, Array, Array]:
     """Every cell that sees a centre proposes a box; overlapping proposals are averaged into the best of them."""
     least = np.log(_LEAST_SCORE / (1 - _LEAST_SCORE))
     found = np.empty((outputs.shape[0] * outputs.shape[1], 6), np.float32)
@@ -78,6 +79,8 @@ def _decode(outputs: Array, regions: Array, places: Array) -> tuple[Array, Array
                     box[0], box[1] = x - cell[1] * unit, y - cell[2] * unit
                     box[2], box[3] = x + cell[3] * unit, y + cell[4] * unit
                     box[4], box[5] = 1 / (1 + np.exp(-cell[0])), cell[5:].argmax()
+                    if is_cut(box, regions[index], width, height):
+                        box[4] *= CUT_PENALTY
                     count += box[2] - box[0] > 2 and box[3] - box[1] > 4
 
     boxes, scores, kinds = np.zeros((count, 4), np.float32), np.empty(count, np.float32), np.empty(count, np.int64)

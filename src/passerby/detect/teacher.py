@@ -11,18 +11,16 @@ from safetensors.numpy import load_file
 from passerby.boxes import Array, Detections, Size, areas, centres, clip
 from passerby.detect.riders import Thing, road_users
 from passerby.detect.sheets import pack
+from passerby.detect.shots import LARGEST_SHEET, plan_shots
 from passerby.detect.weights import REPOSITORY, find_weights
 from passerby.errors import ModelError
 from passerby.nets.cpu import CpuNetwork
 from passerby.nets.detr import detr, fold
 from passerby.scene.view import Look
 
-ZOOM = 2.25
-"""The teacher needs people this much larger than the student does."""
-SHEETS = ((320, 256), (512, 384), (800, 576))
+_SHEETS = ((320, 256), (512, 384), LARGEST_SHEET)
 """The network is compiled for each size that it meets, so there are few."""
 _GUTTER, _TILE_OVERLAP = 8, 176
-_BLANK = 114
 _COCO = {Thing.PERSON: [1], Thing.BICYCLE: [2], Thing.MOTORCYCLE: [4], Thing.VEHICLE: [3, 6, 7, 8]}
 _LEAST_PROBABILITY = 0.4
 
@@ -34,7 +32,7 @@ class Teacher:
     """
 
     def __init__(self, folder: Path | None = None, *, threads: int = 1) -> None:
-        self._folder, self._threads = folder, threads
+        self.folder, self.threads = folder, threads
         self._networks: dict[Size, CpuNetwork] = {}
         self.pixels = 0
         """How much the network has looked at so far."""
@@ -45,15 +43,13 @@ class Teacher:
 
     def survey(self, looks: Sequence[Look]) -> list[Detections]:
         """The `Thing`s in the regions of each look, in working pixels."""
-        pictures = [_cut(look, region) for look in looks for region in look.regions]
-        seen = zip(pictures, self.see(pictures), strict=True)
-        return [
-            Detections.joined([_restore(*next(seen), region) for region in look.regions]) for look in looks
-        ]
+        plans = [plan_shots(look) for look in looks]
+        seen = iter(self.see([shot.picture(look) for look, plan in zip(looks, plans, strict=True) for shot in plan]))
+        return [Detections.joined([shot.restore(next(seen)) for shot in plan]) for plan in plans]
 
     def see(self, pictures: Sequence[Array], sheet: Size | None = None) -> list[Detections]:
         """The `Thing`s in each RGB picture, in its own pixels."""
-        sheets = [sheet] if sheet else SHEETS
+        sheets = [sheet] if sheet else _SHEETS
         tiles = [
             (index, across, down, picture[down[0] : down[1], across[0] : across[1]])
             for index, picture in enumerate(pictures)
@@ -76,7 +72,8 @@ class Teacher:
         rooms = {sheet: (sheet[0] + _GUTTER, sheet[1] + _GUTTER) for sheet in sheets}
         layouts = {sheet: pack(sizes, room) for sheet, room in rooms.items() if (np.max(sizes, 0) <= room).all()}
         size = min(layouts, key=lambda sheet: (max(layouts[sheet])[0] + 1) * sheet[0] * sheet[1])
-        canvas = np.full((max(layouts[size])[0] + 1, size[1], size[0], 3), _BLANK, np.uint8)
+        # The rest stays black. DETR takes mid-grey for the padding of its training, and stretches its boxes to match.
+        canvas = np.zeros((max(layouts[size])[0] + 1, size[1], size[0], 3), np.uint8)
         for picture, (number, left, top) in zip(pictures, layouts[size], strict=True):
             canvas[number, top : top + picture.shape[0], left : left + picture.shape[1]] = picture
         seen = self._run(canvas)
@@ -91,13 +88,13 @@ class Teacher:
     def _run(self, sheets: Array) -> list[Detections]:
         size = sheets.shape[2], sheets.shape[1]
         if size not in self._networks:
-            self._networks[size] = CpuNetwork(detr, self._weights, (1, *sheets.shape[1:]), threads=self._threads)
+            self._networks[size] = CpuNetwork(detr, self._weights, (1, *sheets.shape[1:]), threads=self.threads)
         self.pixels += sheets.size // 3
         return [_decode(*(output[0] for output in self._networks[size](sheet[None])), size) for sheet in sheets]
 
     @cached_property
     def _weights(self) -> dict[str, Array]:
-        path = find_weights(self._folder)
+        path = find_weights(self.folder)
         try:
             weights = fold(load_file(path))
             weights["model.query_position_embeddings.weight"].reshape(100, 256)
@@ -123,17 +120,3 @@ def _tiles(length: int, most: int) -> list[tuple[int, int, float, float]]:
     starts = np.linspace(0, length - side, count).astype(int)
     seams = [-np.inf, *((starts[1:] + starts[:-1] + side) / 2), np.inf]
     return [(start, start + side, seams[index], seams[index + 1]) for index, start in enumerate(starts)]
-
-
-def _cut(look: Look, region: Array) -> Array:
-    """A region in colour, taken from the full frame, at the size that suits the teacher."""
-    corners = region[:4] * np.tile(np.divide(look.frame.size, look.luma.shape[::-1]), 2)
-    size = np.ceil((region[2:4] - region[:2]) * ZOOM / 2 ** region[4]).astype(int)
-    return look.frame.crop(*np.round(corners).astype(int)).rgb((size[0], size[1]))
-
-
-def _restore(picture: Array, things: Detections, region: Array) -> Detections:
-    """From a region's picture back to working pixels."""
-    gain = np.tile((region[2:4] - region[:2]) / picture.shape[1::-1], 2)
-    boxes = (things.boxes * gain + np.tile(region[:2], 2)).astype(np.float32)
-    return Detections(boxes, things.scores, things.kinds)

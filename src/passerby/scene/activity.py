@@ -72,7 +72,14 @@ class Activity:
         ground where one stood.
         """
         _adapt(
-            luma, self._background, self.change, self.active, self._still_seconds, self._settled_change, occupied, seconds
+            luma,
+            self._background,
+            self.change,
+            self.active,
+            self._still_seconds,
+            self._settled_change,
+            occupied,
+            seconds,
         )
 
     def share_active(self, boxes: Array) -> Array:

@@ -84,7 +84,9 @@ class SiteModel:
             if _Version.model_validate_json(text).version > VERSION:
                 raise ModelError(f"{path} was made by a newer Passerby: upgrade to use it.")
             header = _Header.model_validate_json(text)
-            view = View(header.size, header.perspective, arrays["thresholds"], SearchSpace(arrays["space"], header.band))
+            view = View(
+                header.size, header.perspective, arrays["thresholds"], SearchSpace(arrays["space"], header.band)
+            )
             student = {k.removeprefix(_STUDENT): v for k, v in arrays.items() if k.startswith(_STUDENT)}
             if (
                 view.space.cells.shape != view.thresholds.shape

@@ -7,6 +7,8 @@ from passerby.boxes import Array
 
 TALLEST = 72.0
 """People taller than this are looked at in a halved picture, as often halved as it takes. Each halving is a level."""
+CUT_PENALTY = 0.4
+"""Factor on the score of a box that its region cuts through, which may be only a part of someone."""
 _MARGIN = 0.22
 """Body heights of context on each side."""
 _ALIGNMENT = 8
@@ -18,6 +20,16 @@ def level_of(height: float) -> int:
     while height > TALLEST * 2**level:
         level += 1
     return level
+
+
+@njit(cache=True)
+def is_cut(box: Array, region: Array, width: int, height: int) -> bool:
+    """Whether a box reaches a side of its region that is not also a side of the picture."""
+    for axis, limit in enumerate((width, height)):
+        start, end, slack = region[axis], region[axis + 2], 0.5 * 2 ** region[4]
+        if (start > 0 and box[axis] < start + slack) or (end < limit and box[axis + 2] > end - slack):
+            return True
+    return False
 
 
 @njit(cache=True)
@@ -35,7 +47,10 @@ def plan_regions(patches: Array, people: Array, heights_by_row: Array, width: in
         # A patch far taller than expected is a crowd, or someone nearer than anyone seen so far.
         first = level_of(farthest)
         for level in range(first, min(level_of(max(nearest, 0.7 * (box[3] - box[1]))), first + 3) + 1):
-            _surround(regions[count], box, min(nearest, TALLEST * 2**level), level, width, last + 1)
+            part = box.copy()
+            while part[3] > part[1] + 4 and heights_by_row[min(int(part[3]), last)] > 1.1 * TALLEST * 2**level:
+                part[3] -= 4  # People whose feet are lower belong to the next level.
+            _surround(regions[count], part, min(nearest, TALLEST * 2**level), level, width, last + 1)
             count += 1
     for box in people:
         height = max(box[3] - box[1], 0.7 * heights_by_row[max(min(int(box[3]), last), 0)])

@@ -47,7 +47,9 @@ def chains(pieces: Sequence[Piece], size: Size, earlier: int | None = None) -> l
     return groups
 
 
-def join_chunks(chunks: Iterable[tuple[str, float, float, list[Track]]], size: Size) -> Iterator[tuple[str, list[Track]]]:
+def join_chunks(
+    chunks: Iterable[tuple[str, float, float, list[Track]]], size: Size
+) -> Iterator[tuple[str, list[Track]]]:
     """Whole tracks, in batches, from the pieces of each (clock, start, end) in order. Each keeps its first id."""
     open_clock, waiting = "", list[Track]()
     for clock, start, end, pieces in chunks:
@@ -72,7 +74,7 @@ def _joined(parts: list[Track]) -> Track:
 
 @njit("f8[:](Array(f8, 1, 'A', readonly=True), Array(f4, 2, 'A', readonly=True), b1)", cache=True)
 def _end(times: Array, boxes: Array, last: bool) -> Array:
-    """Time, centre, velocity, doubt about that velocity, width and height at one end, from a straight-line fit."""
+    """Time, centre, velocity, doubt about that velocity, width, height and time seen at one end, from a straight-line fit."""
     if last:
         times, boxes = times[::-1], boxes[::-1]
     count = t = tt = x = y = tx = ty = height = 0.0
@@ -86,13 +88,14 @@ def _end(times: Array, boxes: Array, last: bool) -> Array:
     spread = tt - t * t / count + 0.005
     vx, vy = (tx - t * x / count) / spread, (ty - t * y / count) / spread
     doubt, width = 0.07 / np.sqrt(spread), boxes[0, 2] - boxes[0, 0]
-    return np.array([times[0], (x - vx * t) / count, (y - vy * t) / count, vx, vy, doubt, width, height / count])
+    seen = np.minimum(np.abs(times[1:] - times[:-1]), 0.5).sum()
+    return np.array([times[0], (x - vx * t) / count, (y - vy * t) / count, vx, vy, doubt, width, height / count, seen])
 
 
 @njit(cache=True)
 def _leaving(end: Array, sign: int, width: int, height: int) -> bool:
     """Whether an end lies at the border and heads out of the picture, forwards in time or backwards."""
-    _, x, y, vx, vy, _, across, tall = end
+    _, x, y, vx, vy, _, across, tall, _ = end
     for place, speed, side, limit in ((x, sign * vx, across, width), (y, sign * vy, tall, height)):
         room = (limit - place if speed > 0 else place) - side / 2
         if abs(speed) > 0.1 * tall and room < 0.1 * tall:
@@ -108,7 +111,7 @@ def _candidates(tails: Array, heads: Array, looks: Array, width: int, height: in
         for second in range(len(heads)):
             tail, head = tails[first], heads[second]
             gap = head[0] - tail[0]
-            if not 0 < gap <= LONGEST_GAP:
+            if not 0 < gap <= min(LONGEST_GAP, 0.55 + 2.5 * min(tail[8], head[8])):
                 continue
             if gap > 0.55 and (_leaving(tail, 1, width, height) or _leaving(head, -1, width, height)):
                 continue

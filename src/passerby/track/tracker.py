@@ -147,7 +147,9 @@ def _update(
         track[_WIDTH] += rate * (box[2] - box[0] - track[_WIDTH])
         track[_HEIGHT] += rate * (box[3] - box[1] - track[_HEIGHT])
         for part in range(appearance.LENGTH):
-            track[_SIGNATURE + part] += max(1 / track[_HITS], 0.12) * (signatures[index, part] - track[_SIGNATURE + part])
+            track[_SIGNATURE + part] += max(1 / track[_HITS], 0.12) * (
+                signatures[index, part] - track[_SIGNATURE + part]
+            )
         if kinds[index] != MOTION:
             track[_DETECTED] += 1
             track[_VOTES + kinds[index]] += 1

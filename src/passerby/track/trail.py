@@ -57,7 +57,7 @@ class Trail:
         """Body heights a second while on the move. Walking across the picture is about 0.8."""
         whole = ~touches_edge(self.boxes, size)
         times, boxes = (self.times[whole], self.boxes[whole]) if whole.mean() > 0.3 else (self.times, self.boxes)
-        later = np.minimum(np.searchsorted(times, times + 0.6), len(times) - 1)
-        pairs = times[later] - times >= min(0.6, np.ptp(times))
+        later = np.minimum(np.searchsorted(times, times + 0.55), len(times) - 1)
+        pairs = times[later] - times >= min(0.5, np.ptp(times))
         distances = np.hypot(*(centres(boxes[later]) - centres(boxes)).T) / heights(boxes[later] + boxes) * 2
         return float(np.quantile(distances[pairs] / np.maximum(times[later] - times, 1e-3)[pairs], 0.7))

@@ -53,6 +53,10 @@ class Chunk:
         return self.spans[0].recording.clock
 
     @property
+    def size(self) -> Size:
+        return self.spans[0].recording.size
+
+    @property
     def start(self) -> float:
         return self.spans[0].start
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from passerby.boxes import Array, Detections, heights, touches_edge
 from passerby.detect.riders import road_users
-from passerby.learn.sample import Sample
+from passerby.learning.sample import Sample
 from passerby.scene.activity import LEAST_CHANGE, share_of_cells
 from passerby.scene.perspective import Perspective
 from passerby.scene.space import paint

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from passerby.errors import LabelError, StoreError
-from passerby.report.labels import KINDS, Crossing, folded, read_crossings, refuse
-from passerby.report.tables import CROSSINGS
+from passerby.reporting.labels import KINDS, Crossing, folded, read_crossings, refuse
+from passerby.reporting.tables import CROSSINGS
 from passerby.site import Line
 from passerby.store import Store
 from passerby.video.recording import Recording

@@ -8,10 +8,11 @@ import numpy as np
 
 from passerby.boxes import Array, Detections, Size, areas, heights, iou, touches_edge
 from passerby.detect.riders import road_users
-from passerby.detect.teacher import SHEETS, Teacher
+from passerby.detect.shots import LEAST_HEIGHT, whole_frame
+from passerby.detect.teacher import Teacher
 from passerby.errors import VideoError
-from passerby.learn.labels import thresholds, trusted, unexplained_change
-from passerby.learn.sample import Chooser, Sample, across_the_day, compare, stretches
+from passerby.learning.labels import thresholds, trusted, unexplained_change
+from passerby.learning.sample import Chooser, Sample, across_the_day, compare, stretches
 from passerby.scene.activity import patches_of
 from passerby.scene.perspective import Perspective
 from passerby.scene.space import paint
@@ -22,9 +23,6 @@ from passerby.video.recording import Chunk
 
 _LEAST_FRAMES, _MOST_FRAMES, _MOST_CHUNKS = 12, 40, 96
 _ENOUGH_PEOPLE = 30
-_LEAST_HEIGHT = 45
-"""Pixels, in the picture that the teacher is shown, below which its boxes are too rough to measure."""
-_MOST_ENLARGEMENT = 2.5
 _PATCHES_A_FRAME = 6
 _BACKGROUNDS = 4
 
@@ -70,23 +68,21 @@ def _look_closely(sample: Sample, teacher: Teacher) -> tuple[Detections, Array]:
     People too small for that are found by enlarging the patches of activity that nothing explains.
     """
     frame, working = sample.look.frame, sample.look.luma.shape[::-1]
-    zoom = min(*np.divide(SHEETS[-1], frame.size), _MOST_ENLARGEMENT)
-    shown: Size = int(frame.size[0] * zoom), int(frame.size[1] * zoom)
-    whole = teacher.see([frame.rgb(shown)])[0]
-    people = road_users(whole)
-    people = people[heights(people.boxes) >= _LEAST_HEIGHT]
-    to_working = np.tile(np.divide(working, shown), 2).astype(np.float32)
-    things = [replace(whole, boxes=whole.boxes * to_working)]
-    measured = [replace(people, boxes=people.boxes * to_working)]
+    shot = whole_frame(sample.look)
+    things = [shot.restore(teacher.see([shot.picture(sample.look)])[0])]
+    people = road_users(things[0])
+    measured = [people[heights(people.boxes) * shot.zoom >= LEAST_HEIGHT]]
 
     patches = patches_of(sample.active)
     patches = patches[(iou(patches, measured[0].boxes) < 0.1).all(axis=1) & (heights(patches) >= 12)]
     patches = patches[np.argsort(-areas(patches), kind="stable")[:_PATCHES_A_FRAME]]
     to_frame = np.tile(np.divide(frame.size, working), 2)
     portraits = [portrait_of(frame, patch.tolist()) for patch in patches * to_frame]
-    for patch, portrait, close in zip(patches, portraits, teacher.see([p.picture.rgb() for p in portraits]), strict=True):
+    for patch, portrait, close in zip(
+        patches, portraits, teacher.see([p.picture.rgb() for p in portraits]), strict=True
+    ):
         people = road_users(close)
-        people = people[(heights(people.boxes) >= _LEAST_HEIGHT) & ~touches_edge(people.boxes, portrait.picture.size)]
+        people = people[(heights(people.boxes) >= LEAST_HEIGHT) & ~touches_edge(people.boxes, portrait.picture.size)]
         gain, corner = heights(patch) / heights(portrait.box), np.tile(portrait.box[:2], 2)
         for found, into in ((close, things), (people, measured)):
             into.append(replace(found, boxes=(found.boxes - corner) * gain + np.tile(patch[:2], 2)))

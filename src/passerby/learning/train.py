@@ -9,8 +9,8 @@ import numpy as np
 import optax
 
 from passerby.boxes import Array
-from passerby.learn import batches
-from passerby.learn.labels import Example
+from passerby.learning import batches
+from passerby.learning.labels import Example
 from passerby.nets import student as net
 from passerby.nets.xla import JaxOps
 from passerby.progress import Progress
@@ -51,5 +51,7 @@ def _loss(weights: Any, pixels: Array, targets: Array) -> Any:
     focus = (jax.nn.sigmoid(logits) - heat) ** 2 * targets[..., batches.COUNTS]
     centres = (focus * optax.sigmoid_binary_cross_entropy(logits, heat)).sum()
     edges = (weight * jnp.abs(outputs[..., net.EDGES] - targets[..., batches.EDGES]).sum(axis=-1)).sum()
-    kinds = optax.softmax_cross_entropy_with_integer_labels(outputs[..., net.KINDS], targets[..., batches.KIND].astype(int))
+    kinds = optax.softmax_cross_entropy_with_integer_labels(
+        outputs[..., net.KINDS], targets[..., batches.KIND].astype(int)
+    )
     return (2 * centres + 0.5 * edges + 0.2 * (heat * kinds).sum()) / (heat.sum() + 10)

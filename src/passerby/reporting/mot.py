@@ -13,7 +13,7 @@ from passerby.boxes import Array
 from passerby.errors import VideoError
 from passerby.files import replacing, writing
 from passerby.kinds import COUNTED
-from passerby.report.tables import Batches
+from passerby.reporting.tables import Batches
 from passerby.store import Store
 from passerby.track.path import Track
 from passerby.video.probe import frame_times

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from passerby.boxes import CONFIDENT, Array, Detections, Size, iou
+from passerby.boxes import CONFIDENT, Array, Detections, iou
+from passerby.detect.shots import pixels, plan_shots
 from passerby.detect.student import Student
-from passerby.detect.teacher import ZOOM, Teacher
+from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
-from passerby.learn.labels import Example, clean, thresholds, unexplained_change
-from passerby.learn.sample import Chooser, Sample, across_the_day, stretches
-from passerby.learn.survey import survey
+from passerby.learning.labels import Example, clean, thresholds, unexplained_change
+from passerby.learning.sample import Chooser, across_the_day, stretches
+from passerby.learning.survey import survey
 from passerby.progress import Progress
 from passerby.scene.model import Lesson, SiteModel
 from passerby.scene.perspective import Perspective
@@ -29,18 +30,18 @@ _LEAST_AGREEMENT = 0.7
 _HELD_OUT_SECONDS, _HELD_OUT_EVERY = 1.0, 7
 
 
-def measure(chunks: Sequence[Chunk], size: Size, teacher: Teacher, progress: Progress) -> SiteModel:
+def measure(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:
     """The little that the teacher needs to know about a site, with no student."""
     progress("Measuring the scene", 0, 1)
-    view, backgrounds = survey(chunks, size, teacher)
+    view, backgrounds = survey(chunks, chunks[0].size, teacher)
     progress("Measuring the scene", 1, 1)
     seconds = sum(chunk.end - chunk.start for chunk in chunks)
     lesson = Lesson(seconds=seconds, why_no_student="the footage is too short for learning to pay", complete=False)
     return SiteModel(view, backgrounds, None, lesson)
 
 
-def learn_site(chunks: Sequence[Chunk], size: Size, teacher: Teacher, progress: Progress) -> SiteModel:
-    model = measure(chunks, size, teacher, progress)
+def learn_site(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:
+    model = measure(chunks, teacher, progress)
     examples, changes = label(chunks, model.view, teacher, progress)
     people = Detections.joined([example.people for example in examples])
     facts = {"frames": len(examples), "people": len(people), "cyclists": int((people.kinds == Kind.CYCLIST).sum())}
@@ -55,7 +56,7 @@ def learn_site(chunks: Sequence[Chunk], size: Size, teacher: Teacher, progress: 
         reason = "the footage shows too few people to learn from"
         return replace(model, lesson=lesson.model_copy(update={"why_no_student": reason}))
 
-    from passerby.learn.train import train
+    from passerby.learning.train import train
 
     weights = train(training, STEPS, progress)
     score = agreement(Student(weights), held_out)
@@ -65,7 +66,9 @@ def learn_site(chunks: Sequence[Chunk], size: Size, teacher: Teacher, progress: 
     return SiteModel(view, model.backgrounds, None if reason else weights, lesson)
 
 
-def label(chunks: Sequence[Chunk], view: View, teacher: Teacher, progress: Progress) -> tuple[list[Example], list[Array]]:
+def label(
+    chunks: Sequence[Chunk], view: View, teacher: Teacher, progress: Progress
+) -> tuple[list[Example], list[Array]]:
     """Labelled frames, and each one's `unexplained_change`. Quiet footage is searched further, up to a limit."""
     stage, chooser = "Labelling frames", Chooser(view.working_size)
     perspective = view.perspective.scaled(float(view.to_working[1]))
@@ -77,7 +80,7 @@ def label(chunks: Sequence[Chunk], view: View, teacher: Teacher, progress: Progr
         chosen, allowed = [], min(spent + share, 1.0)
         for sample in chooser.ranked(samples):
             chosen.append(sample)
-            if (spent := spent + max(_cost(sample) / _TEACHER_PIXELS, 1 / _MOST_FRAMES)) >= allowed:
+            if (spent := spent + max(pixels(plan_shots(sample.look)) / _TEACHER_PIXELS, 1 / _MOST_FRAMES)) >= allowed:
                 break
         for first in range(0, len(chosen), 32):
             group = chosen[first : first + 32]
@@ -108,12 +111,6 @@ def agreement(student: Student, examples: Sequence[Example]) -> float:
 
 def _count(examples: Sequence[Example]) -> int:
     return sum(len(example.people) for example in examples)
-
-
-def _cost(sample: Sample) -> float:
-    """Pixels that the teacher must look at."""
-    regions = sample.look.regions
-    return float(((regions[:, 2:4] - regions[:, :2]).prod(axis=1) * (ZOOM / 2.0 ** regions[:, 4]) ** 2).sum())
 
 
 def _refined(view: View, boxes: Array, changes: Sequence[Array]) -> View:

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from passerby.boxes import Array, Detections, clip, widths
-from passerby.demo.figures import Colour, Pen, draw_bicycle, draw_cyclist, draw_walker
+from passerby.drawn.figures import Colour, Pen, draw_bicycle, draw_cyclist, draw_walker
 from passerby.kinds import Kind
 
 SIZE = (640, 360)

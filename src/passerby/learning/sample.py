@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from passerby.boxes import Array, Size, centres, heights, widths
-from passerby.detect.teacher import ZOOM
+from passerby.detect.shots import ZOOM
 from passerby.scene.activity import BACKGROUND_FRAMES, median_background
 from passerby.scene.view import Gate, Look, View
 from passerby.video.decode import snapshots

@@ -12,7 +12,7 @@ from numba import njit
 
 from passerby.boxes import Array, areas, intersections, iou, touches_edge
 from passerby.detect.student import BLANK
-from passerby.learn.labels import Example
+from passerby.learning.labels import Example
 from passerby.nets.student import ALIGNMENT, EDGE_UNIT, STRIDE
 from passerby.scene.regions import level_of
 
@@ -51,7 +51,11 @@ class Batches:
                 width = ALIGNMENT * int(self._rng.integers(5, 13))
                 width = WIDTH - left if WIDTH - left - width < 32 else width
                 picture, labels = self._cutting(width)
-                gain, offset, noise = np.exp(self._rng.normal(0, 0.22)), self._rng.normal(0, 15), self._rng.random() ** 3
+                gain, offset, noise = (
+                    np.exp(self._rng.normal(0, 0.22)),
+                    self._rng.normal(0, 15),
+                    self._rng.random() ** 3,
+                )
                 _expose(picture, gain, offset, 8 * noise, self._rng.integers(1, 2**31), pixels[sheet, :, left:])
                 _mark(labels, targets[sheet, :, left // STRIDE : (left + width) // STRIDE])
                 left += width
@@ -63,7 +67,9 @@ class Batches:
         if rng.random() < 0.75:
             index, box = self._people[self._order[rng.integers(len(self._order))]]
             tall = float(box[3] - box[1])
-            zoom = min(np.exp(rng.normal(0, 0.16)) / 2 ** level_of(tall * rng.uniform(0.85, 1.2)), _TALLEST_TRAINED / tall)
+            zoom = min(
+                np.exp(rng.normal(0, 0.16)) / 2 ** level_of(tall * rng.uniform(0.85, 1.2)), _TALLEST_TRAINED / tall
+            )
             tall *= zoom
             rows = min(ALIGNMENT * int(tall * rng.uniform(1.2, 2.6) / ALIGNMENT + 1), HEIGHT)
             x = (box[0] + box[2]) / 2 + rng.uniform(-0.35, 0.35) * width / zoom
@@ -97,7 +103,9 @@ class Batches:
             x1, _, x2, y2, _ = labels[rng.integers(len(labels))]
             x, y = (x1 + x2) / 2 + rng.normal(0, 0.3) * height, y2 + rng.normal(0, 0.15) * height
         left, top = int(x - width / 2), int(y - height)
-        cutout = cv2.resize(cutout, (width, height), interpolation=cv2.INTER_LINEAR)[:, :: 1 if rng.random() < 0.5 else -1]
+        cutout = cv2.resize(cutout, (width, height), interpolation=cv2.INTER_LINEAR)[
+            :, :: 1 if rng.random() < 0.5 else -1
+        ]
         contrast, brightness = (1.0, -1.0) if rng.random() < 0.5 else (rng.uniform(-1.2, 1.2), rng.uniform(20, 220))
         if rng.random() < 0.12:  # Someone who stood there when the background was taken, and has gone.
             _blend(picture, cutout.copy(), left, top, contrast, brightness, 1, labels[:0])
@@ -165,7 +173,11 @@ def _blend(
         for x in range(max(left, 0), min(left + cutout.shape[1], picture.shape[1])):
             opacity = cutout[y - top, x - left, 1] / 255
             for box in nearer:
-                if box[0] <= x < box[2] and box[1] <= y < box[3] and abs(float(picture[y, x, 0]) - picture[y, x, 1]) > 14:
+                if (
+                    box[0] <= x < box[2]
+                    and box[1] <= y < box[3]
+                    and abs(float(picture[y, x, 0]) - picture[y, x, 1]) > 14
+                ):
                     opacity = 0
             value = max(min((cutout[y - top, x - left, 0] - mean) * contrast + brightness, 255), 0)
             picture[y, x, channel] = opacity * value + (1 - opacity) * picture[y, x, channel]

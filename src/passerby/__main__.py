@@ -1,0 +1,3 @@
+from passerby.cli import main
+
+main()

@@ -1,0 +1,155 @@
+"""What the command line prints. Names from the user are always plain text, never markup."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from passerby.progress import COUNTING, Progress
+
+if TYPE_CHECKING:
+    from passerby.archive.jobs import LearnResult, RunResult
+    from passerby.drawn.demo import DemoResult
+    from passerby.reporting.check import Check
+
+_MOST_LISTED = 20
+_LOG_EVERY_SECONDS = 10
+_out = Console(markup=False, highlight=False, emoji=False)
+_errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def say(text: str) -> None:
+    _out.print(text, soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    _errors.print(text, soft_wrap=True)
+
+
+def several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage on a terminal; elsewhere, such as in a log, a line now and then."""
+    from rich import progress as rich
+
+    bars = rich.Progress(
+        rich.TextColumn("{task.description}"),
+        rich.BarColumn(),
+        rich.TaskProgressColumn(),
+        rich.TextColumn("{task.fields[pace]}"),
+        console=_errors,
+        disable=not _errors.is_terminal,
+    )
+    stages: dict[str, tuple[rich.TaskID, float]] = {}
+    logged = time.monotonic()
+
+    def update(stage: str, done: float, total: float) -> None:
+        nonlocal logged
+        now = time.monotonic()
+        if stage not in stages:
+            bars.start()
+            stages[stage] = bars.add_task(stage, pace=""), now
+        task, began = stages[stage]
+        pace = ""
+        if 0 < done < total and now > began + 1:
+            speed = f"{done / (now - began):.1f}× real time, " if stage == COUNTING else ""
+            pace = f"{speed}{_duration((total - done) * (now - began) / done)} left"
+        bars.update(task, completed=done or not total, total=total or 1, pace=pace)
+        if pace and bars.disable and now > logged + _LOG_EVERY_SECONDS:
+            warn(f"{stage}: {done / total:.0%}, {pace}")
+            logged = now
+
+    try:
+        yield update
+    finally:
+        if stages and not bars.disable:
+            bars.stop()
+
+
+def show_run(result: "RunResult") -> None:
+    kinds = list(dict.fromkeys(kind for _, _, kind in result.totals))
+    ways = dict.fromkeys(key[:2] for key in result.totals)
+    if ways:
+        rows = ([*way, *(f"{result.totals[*way, kind]:,}" for kind in kinds)] for way in ways)
+        _table(["Line", "Direction"], [f"{kind.capitalize()}s" for kind in kinds], rows)
+    if seconds := result.seconds_processed:
+        took = result.seconds_counting
+        say(f"Watched {_duration(seconds)} of video in {_duration(took)} ({seconds / took:.1f}× real time).")
+    else:
+        say("This footage had been watched before, so the counts come from its stored tracks.")
+    for note in result.notes:
+        say(note)
+    if ways:
+        say(f"Quarter-hour counts are in {result.folder / 'counts.csv'}, and each crossing in crossings.csv beside it.")
+    else:
+        say("The tracks are stored. To count them, which takes seconds, run this again with --line X1,Y1,X2,Y2.")
+    _list_problems(result.problems)
+
+
+def show_lesson(result: "LearnResult") -> None:
+    lesson = result.model.lesson
+    people = f"{several(lesson.people, 'sighting')} of people, {lesson.cyclists:,} of them on bicycles"
+    say(f"The teacher labelled {several(lesson.frames, 'frame')}, with {people}.")
+    if result.model.student:
+        say(f"On frames that it was not trained on, the student agrees with the teacher at F1 {lesson.agreement:.2f}.")
+    else:
+        say(f"Runs will use the teacher, since {lesson.why_no_student}.")
+    say(f"The site model is in {result.folder}, and learned.png there shows what was learned.")
+    _list_problems(result.problems)
+
+
+def show_check(result: "Check") -> None:
+    _table(
+        ["Kind"],
+        ["Labelled", "Counted", "Precision", "Recall", "F1", "Count error"],
+        (
+            [
+                kind,
+                f"{score.labelled:,}",
+                f"{score.counted:,}",
+                *(f"{share:.3f}" for share in (score.precision, score.recall, score.f1)),
+                "" if score.count_error is None else f"{score.count_error:+.1%}",
+            ]
+            for kind, score in {**result.by_kind, "all": result.overall}.items()
+        ),
+    )
+    for row in result.disagreements:
+        say(f"{row.fault}: {row.kind} going {row.direction} across {row.line} at {row.seconds:.2f} s of {row.file}")
+    for note in result.notes:
+        say(note)
+
+
+def show_demo(result: "DemoResult") -> None:
+    show_run(result.run)
+    score = result.check.overall
+    say(f"Of the {score.labelled} crossings that were drawn, {score.tp} were counted, and {score.fp} more by mistake.")
+    say(f"The clip is {result.clip}, and {result.picture} shows a moment of it.")
+    say("Now try your own video: passerby run footage/ --line 400,100,400,500")
+
+
+def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = [Column(name, overflow="fold") for name in names] + [Column(name, justify="right") for name in numbers]
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    _out.print(table)
+
+
+def _list_problems(problems: Sequence[str]) -> None:
+    for problem in problems[:_MOST_LISTED]:
+        warn(problem)
+    if len(problems) > _MOST_LISTED:
+        warn(f"There are {len(problems) - _MOST_LISTED:,} more such problems; a run lists them all in run.json.")
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else str(timedelta(seconds=round(seconds)))
