@@ -1,12 +1,15 @@
 """Frames in, tracks out. The same pipeline serves a chunk of an archive and a stream of a caller's frames."""
 
+from typing import Self
+
 import numpy as np
 
 from passerby.boxes import Array, Detections, Size
-from passerby.detect.finders import Finder
+from passerby.detect.finders import Detector, Finder, Gated, OwnDetector, WholeFrames
 from passerby.detect.teacher import Teacher
+from passerby.scene.view import View
 from passerby.track.appearance import signatures
-from passerby.track.hindsight import finish
+from passerby.track.hindsight import Hindsight
 from passerby.track.path import Track
 from passerby.track.portraits import Album
 from passerby.track.tracker import Tracker
@@ -17,14 +20,22 @@ LOOKS_PER_SECOND = 10.0
 
 
 class Pipeline:
-    """Without a `teacher` there are no second opinions, and motion that the finder cannot explain is dropped."""
-
-    def __init__(self, finder: Finder, size: Size, teacher: Teacher | None) -> None:
-        self._finder, self._size, self._teacher = finder, size, teacher
+    def __init__(self, finder: Finder, hindsight: Hindsight) -> None:
+        self._finder, self._hindsight = finder, hindsight
         self.tracker = Tracker()
         """Its `current` method gives the provisional tracks after each step."""
         self._album = Album()
         self._steps: list[tuple[float, Array, Detections, Array]] = []
+
+    @classmethod
+    def learned(cls, view: View, background: Array, detector: Detector, teacher: Teacher) -> Self:
+        """The student or the teacher behind the gate, with the teacher's second opinions."""
+        return cls(Gated(view, background, detector), Hindsight(view.size, teacher, view.perspective.slope))
+
+    @classmethod
+    def custom(cls, detector: OwnDetector, size: Size) -> Self:
+        """A caller's detector on every frame."""
+        return cls(WholeFrames(detector), Hindsight(size))
 
     def step(self, frame: Frame) -> None:
         found = self._finder.find(frame, self.tracker.predict(frame.time))
@@ -32,12 +43,12 @@ class Pipeline:
             looks = signatures(frame, found.boxes)
             ids = self.tracker.update(found, looks)
             self._steps.append((frame.time, ids, found, looks))
-            if self._teacher:
+            if self._hindsight.teacher:
                 self._album.add(frame, ids, found.boxes)
 
     def tracks(self, start: float) -> list[Track]:
         """The tracks from `start` to the latest frame, with hindsight. Stepping may go on afterwards."""
-        return finish(self._trails(), self._size, start, self._teacher)
+        return self._hindsight.tracks(self._trails(), start)
 
     def forget(self) -> None:
         """Let go of past sightings, so that a long stream needs no more memory than a short one."""

@@ -13,7 +13,7 @@ from passerby.archive.folder import MODEL
 from passerby.archive.pool import cores
 from passerby.archive.worker import detector_of
 from passerby.boxes import Array, Size
-from passerby.detect.finders import Gated, OwnDetector, WholeFrames
+from passerby.detect.finders import OwnDetector
 from passerby.detect.teacher import Teacher
 from passerby.errors import ModelError, VideoError
 from passerby.kinds import COUNTED, Kind
@@ -114,12 +114,12 @@ class Stream:
         self._site.check_fits(first.size)
         self._size, self._chunk_start = first.size, first.time
         if self._detector:
-            return Pipeline(WholeFrames(self._detector), first.size, None)
+            return Pipeline.custom(self._detector, first.size)
         view = self._model.view if self._model else View.open(first.size)
         if view.size != first.size:
             raise ModelError(f"The site model is for {view.size[0]}×{view.size[1]} pictures; feed frames of that size.")
         detector = detector_of(self._model, self._teacher) if self._model else self._teacher
-        return Pipeline(Gated(view, first.luma(view.working_size), detector), first.size, self._teacher)
+        return Pipeline.learned(view, first.luma(view.working_size), detector, self._teacher)
 
     def _latest_chunk(self, pipeline: Pipeline) -> tuple[str, float, float, list[Track]]:
         tracks = pipeline.tracks(self._chunk_start)

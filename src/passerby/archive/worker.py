@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from passerby.boxes import Array
-from passerby.detect.finders import Detector, Finder, Gated, OwnDetector, WholeFrames
+from passerby.detect.finders import Detector, OwnDetector
 from passerby.detect.student import Student
 from passerby.detect.teacher import Teacher
 from passerby.pipeline import LOOKS_PER_SECOND, Pipeline
@@ -37,8 +37,7 @@ class Worker:
 
     def process(self, chunk: Chunk, advance: Callable[[float], None]) -> Outcome:
         """`advance` is told how many more seconds of the chunk have been watched."""
-        teacher = self._teacher if isinstance(self._method, SiteModel) else None
-        pipeline = Pipeline(self._finder(chunk), chunk.size, teacher)
+        pipeline = self._pipeline(chunk)
         for frame in Reader(chunk.warm_up, looks_per_second=LOOKS_PER_SECOND):
             pipeline.step(frame)
         reader, told = Reader(chunk.spans, looks_per_second=LOOKS_PER_SECOND), chunk.start
@@ -51,10 +50,10 @@ class Worker:
         advance(chunk.end - told)
         return Outcome(chunk, tracks, reader.watched, reader.problems)
 
-    def _finder(self, chunk: Chunk) -> Finder:
+    def _pipeline(self, chunk: Chunk) -> Pipeline:
         if not isinstance(model := self._method, SiteModel):
-            return WholeFrames(model)
-        return Gated(model.view, background_of(chunk, model), self._detector)
+            return Pipeline.custom(model, chunk.size)
+        return Pipeline.learned(model.view, background_of(chunk, model), self._detector, self._teacher)
 
 
 def detector_of(model: SiteModel, teacher: Teacher) -> Detector:

@@ -23,7 +23,7 @@ _SURE = 0.5
 
 def road_users(things: Detections) -> Detections:
     """One detection for each person. A rider's box takes in the cycle; a cycle with no rider is left out."""
-    people = distinct(things[things.kinds == Thing.PERSON])
+    people = distinct(_without_torsos(things[things.kinds == Thing.PERSON]))
     cycles = distinct(things[(things.kinds == Thing.BICYCLE) | (things.kinds == Thing.MOTORCYCLE)])
     vehicles = things.boxes[(things.kinds == Thing.VEHICLE) & (things.scores > _SURE)]
     boxes, kinds = people.boxes.copy(), np.full(len(people), Kind.PEDESTRIAN, np.int64)
@@ -53,6 +53,18 @@ def distinct(found: Detections) -> Detections:
     for index in range(len(found)):
         kept[index] = not repeats[index, kept].any()
     return found[kept]
+
+
+def _without_torsos(people: Detections) -> Detections:
+    """Drop boxes round the upper part of someone who also has a whole box."""
+    boxes, tall = people.boxes, heights(people.boxes)
+    torsos = (
+        (share_inside(boxes, boxes) > 0.8)
+        & (np.abs(boxes[:, None, 1] - boxes[:, 1]) < 0.1 * tall)
+        & (tall[:, None] < 0.8 * tall)
+        & (people.scores > 0.7 * people.scores[:, None])
+    )
+    return people[~torsos.any(axis=1)]
 
 
 def _seat(people: Array, cycles: Array) -> Array:

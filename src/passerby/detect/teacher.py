@@ -15,14 +15,14 @@ from passerby.detect.shots import LARGEST_SHEET, plan_shots
 from passerby.detect.weights import REPOSITORY, find_weights
 from passerby.errors import ModelError
 from passerby.nets.cpu import CpuNetwork
-from passerby.nets.detr import detr, fold
+from passerby.nets.detr import STRIDE, detr, fold
 from passerby.scene.view import Look
 
 _SHEETS = ((320, 256), (512, 384), LARGEST_SHEET)
 """The network is compiled for each size that it meets, so there are few."""
 _GUTTER, _TILE_OVERLAP = 8, 176
 _COCO = {Thing.PERSON: [1], Thing.BICYCLE: [2], Thing.MOTORCYCLE: [4], Thing.VEHICLE: [3, 6, 7, 8]}
-_LEAST_PROBABILITY = 0.4
+_LEAST_PROBABILITY, _LEAST_BICYCLE_SHARE = 0.4, 0.1
 
 
 class Teacher:
@@ -106,10 +106,14 @@ class Teacher:
 def _decode(class_logits: Array, box_logits: Array, size: Size) -> Detections:
     odds = np.exp(class_logits - class_logits.max(axis=1, keepdims=True))
     chances = np.stack([odds[:, classes].sum(axis=1) for classes in _COCO.values()], axis=1) / odds.sum(axis=1)[:, None]
+    # A blurred or sturdy bicycle is often half taken for a motorcycle, but hardly ever the other way round.
+    two_wheels = chances[:, Thing.BICYCLE] + chances[:, Thing.MOTORCYCLE]
+    is_bicycle = chances[:, Thing.BICYCLE] > _LEAST_BICYCLE_SHARE * two_wheels
+    chances[:, Thing.BICYCLE], chances[:, Thing.MOTORCYCLE] = two_wheels * is_bicycle, two_wheels * ~is_bicycle
     kinds, best = chances.argmax(axis=1), chances.max(axis=1)
-    two_wheels = (kinds == Thing.BICYCLE) | (kinds == Thing.MOTORCYCLE)
-    best[two_wheels] = chances[two_wheels, Thing.BICYCLE] + chances[two_wheels, Thing.MOTORCYCLE]
     middle, sides = np.split(np.array(size * 2, np.float32) / (1 + np.exp(-box_logits)), 2, axis=1)
+    # DETR sets its boxes a little to the right and, on sheets smaller than those it was trained on, too low.
+    middle -= np.array([2, 480 * (STRIDE / size[1]) ** 2], np.float32)
     return Detections(np.hstack([middle - sides / 2, middle + sides / 2]), best**3, kinds)[best > _LEAST_PROBABILITY]
 
 

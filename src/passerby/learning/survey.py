@@ -29,8 +29,7 @@ _BACKGROUNDS = 4
 
 def survey(chunks: Sequence[Chunk], size: Size, teacher: Teacher) -> tuple[View, Array]:
     """A view with a perspective and a gate but no search space, and a few pictures of the empty scene."""
-    guess = min(size) / 14
-    first = View.open(size, Perspective(guess, 0.0, guess))
+    first = View.open(size, Perspective.flat(min(size) / 12))
     chunks, chooser = across_the_day(chunks)[:_MOST_CHUNKS], Chooser(first.working_size)
     each = -(-_LEAST_FRAMES // min(len(chunks), 6))
     seen: list[tuple[Sample, Detections]] = []

@@ -16,12 +16,18 @@ class Perspective:
     slope: float
     smallest: float
     """The height of the most distant people worth looking for; `height` never goes below it."""
+    typical: float
+    """The median height."""
 
     def height(self, rows: Array) -> Array:
         return np.maximum(self.intercept + self.slope * rows, self.smallest)
 
     def scaled(self, factor: float) -> Self:
-        return type(self)(self.intercept * factor, self.slope, self.smallest * factor)
+        return type(self)(self.intercept * factor, self.slope, self.smallest * factor, self.typical * factor)
+
+    @classmethod
+    def flat(cls, height: float) -> Self:
+        return cls(height, 0.0, height, height)
 
     @classmethod
     def fit(cls, boxes: Array, size: Size) -> Self:
@@ -35,4 +41,5 @@ class Perspective:
         apart = run > 0.3 * np.minimum(tall[:, None], tall)
         slope = float(np.clip(np.median(rise[apart] / run[apart]), 0, 3)) if apart.sum() >= 5 else 0.0
         intercept = float(np.median(tall - slope * rows))
-        return cls(intercept, slope, float(max(np.quantile(intercept + slope * rows, 0.1), tall.min())))
+        smallest = max(np.quantile(intercept + slope * rows, 0.1), tall.min())
+        return cls(intercept, slope, float(smallest), float(np.median(tall)))

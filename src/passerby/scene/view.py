@@ -12,8 +12,8 @@ from passerby.scene.regions import plan_regions
 from passerby.scene.space import SearchSpace
 from passerby.video.frame import Frame
 
-_SMALLEST_PERSON = 32.0
-"""The working picture is sized so that distant people are about this tall."""
+_SMALLEST_PERSON, _TYPICAL_PERSON = 26.0, 40.0
+"""The working picture is sized so that distant and typical people are at least about this tall."""
 _MOST_ENLARGEMENT, _MOST_PIXELS = 1.5, 1280 * 720
 _LEAST_PATCH = 0.035
 """Area of the smallest patch worth a look, in squares of a body height. A whole person is about 0.35."""
@@ -30,9 +30,10 @@ class View:
 
     @classmethod
     def open(cls, size: Size, perspective: Perspective | None = None) -> Self:
-        """A view that rules nothing out. Without a perspective, people are taken to be a seventh of the picture tall."""
-        perspective = perspective or Perspective(min(size) / 7, 0.0, min(size) / 7)
-        scale = min(_SMALLEST_PERSON / perspective.smallest, _MOST_ENLARGEMENT, (_MOST_PIXELS / np.prod(size)) ** 0.5)
+        """A view that rules nothing out. With no perspective, people are taken to be an eighth of the picture tall."""
+        perspective = perspective or Perspective.flat(min(size) / 8)
+        scale = max(_SMALLEST_PERSON / perspective.smallest, _TYPICAL_PERSON / perspective.typical)
+        scale = min(scale, _MOST_ENLARGEMENT, (_MOST_PIXELS / np.prod(size)) ** 0.5)
         halvings = np.log2(scale)
         if abs(halvings - round(halvings)) < 0.2:
             scale = 2.0 ** round(halvings)  # Exact halves are much cheaper to make.

@@ -1,12 +1,14 @@
 """What can be done once a stretch of video is over: link trails, judge them, and smooth them into tracks."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from passerby.boxes import Array, Size, clip
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
+from passerby.track.echoes import without_echoes
 from passerby.track.kinds import Case
 from passerby.track.link import chains
 from passerby.track.opinion import consult
@@ -17,33 +19,42 @@ _LEAST_SIGHTINGS = 3
 _SMOOTHING_SECONDS = 0.15
 
 
-def finish(trails: Sequence[Trail], size: Size, start: float, teacher: Teacher | None) -> list[Track]:
-    """Tracks from `start` on, numbered from 0. Earlier sightings only help to judge them."""
-    cases = [Case(trail, size) for trail in trails if len(trail.times) >= _LEAST_SIGHTINGS]
-    # Unexplained motion is linked to nobody until the teacher has vouched for it.
-    proven = _linked([case for case in cases if not case.unproven], size)
-    unproven = [case for case in cases if case.unproven]
-    if teacher and cases:
-        consult(teacher, proven + unproven, max(case.trail.times[-1] for case in cases) - start)
-    tracks: list[Track] = []
-    for case in _linked(proven + [case for case in unproven if case.is_person], size):
-        trail = case.trail
-        if (own := trail.times >= start).any():
-            votes = np.zeros(len(Kind), np.float32)
-            votes[case.kind()] = len(trail.times) * (1 + len(case.opinions))
-            boxes = clip(_smoothed(trail.times, trail.boxes), size)
-            tracks.append(Track(len(tracks), trail.times[own], boxes[own], votes, trail.appearance))
-    return tracks
+@dataclass(frozen=True, slots=True)
+class Hindsight:
+    """Without a `teacher` the detector is taken at its word. `slope` is that of the perspective."""
 
+    size: Size
+    teacher: Teacher | None = None
+    slope: float = 0.0
 
-def _linked(cases: Sequence[Case], size: Size) -> list[Case]:
-    groups = [[cases[index] for index in group] for group in chains([case.trail for case in cases], size)]
-    return [
-        Case(Trail.joined([c.trail for c in group]), size, [o for c in group for o in c.opinions])
-        if len(group) > 1
-        else group[0]
-        for group in groups
-    ]
+    def tracks(self, trails: Sequence[Trail], start: float) -> list[Track]:
+        """Tracks from `start` on, numbered from 0. Earlier sightings only help to judge them."""
+        trails = without_echoes([trail for trail in trails if len(trail.times) >= _LEAST_SIGHTINGS])
+        cases = [Case(trail, trail.speed(self.size, self.slope)) for trail in trails]
+        if self.teacher:
+            # What may be nobody is linked to nobody until the teacher has vouched for it.
+            cases = self._linked([case for case in cases if not case.unproven]) + [c for c in cases if c.unproven]
+            consult(self.teacher, cases)
+            cases = [case for case in cases if case.is_person]
+        tracks: list[Track] = []
+        for case in self._linked(cases):
+            trail = case.trail
+            if (own := trail.times >= start).any():
+                votes = np.zeros(len(Kind), np.float32)
+                votes[case.kind() if self.teacher else case.shares.argmax()] = len(trail.times) * (1 + len(case.opinions))
+                boxes = clip(_smoothed(trail.times, trail.boxes), self.size)
+                tracks.append(Track(len(tracks), trail.times[own], boxes[own], votes, trail.appearance))
+        return tracks
+
+    def _linked(self, cases: Sequence[Case]) -> list[Case]:
+        groups = chains([case.trail for case in cases], self.size)
+        return [self._joined([cases[index] for index in group]) for group in groups]
+
+    def _joined(self, cases: list[Case]) -> Case:
+        if len(cases) == 1:
+            return cases[0]
+        trail = Trail.joined([case.trail for case in cases])
+        return Case(trail, trail.speed(self.size, self.slope), [opinion for case in cases for opinion in case.opinions])
 
 
 def _smoothed(times: Array, boxes: Array) -> Array:

@@ -1,17 +1,18 @@
 """Decide what a whole track is, and whether the teacher should be asked."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from passerby.boxes import CONFIDENT, Array, Size
+from passerby.boxes import CONFIDENT, Array
 from passerby.kinds import Kind
 from passerby.track.trail import Trail
 
-_BRISK, _RUNNING = 1.15, 2.2
-"""Body heights a second: the top of walking pace, and of running pace."""
+_WALKING, _JOGGING, RUNNING, _SPRINTING = 1.25, 1.5, 2.5, 4.0
+"""The top of each pace, in body heights a second."""
 _LEAST_TRAVEL = 0.7
-"""Body heights that unexplained motion must cover before it is worth a question."""
+"""Body heights that a track must cover before it is worth a question."""
 
 
 @dataclass
@@ -19,29 +20,29 @@ class Case:
     """What is known about one trail."""
 
     trail: Trail
-    size: Size
+    speed: float
     opinions: list[Kind | None] = field(default_factory=list)
     """What the teacher saw in each portrait that it was shown; None is nobody."""
 
-    def __post_init__(self) -> None:
-        detected = self.trail.detected
-        self.speed = self.trail.speed(self.size)
-        self.shares: Array = np.bincount(self.trail.kinds[detected], minlength=len(Kind)) / max(detected.sum(), 1)
-        self.confident = float(np.mean(self.trail.scores >= CONFIDENT))
+    @cached_property
+    def shares(self) -> Array:
+        """Of the detector's sightings, by kind."""
+        kinds = self.trail.kinds[self.trail.detected]
+        return np.bincount(kinds, minlength=len(Kind)) / max(len(kinds), 1)
+
+    @cached_property
+    def unproven(self) -> bool:
+        """Whether it may not be a person at all."""
+        return bool(np.mean(self.trail.scores >= CONFIDENT) < 0.4)
 
     @property
     def moves(self) -> bool:
         return self.trail.travel >= _LEAST_TRAVEL
 
     @property
-    def unproven(self) -> bool:
-        """Whether it may not be a person at all."""
-        return self.confident < 0.4
-
-    @property
-    def doubt(self) -> float:
-        """From 1 up, the detector's word is not enough."""
-        return max(self.speed / _BRISK, (1 - self.shares[Kind.PEDESTRIAN]) / 0.15, 2.0 * self.unproven)
+    def in_doubt(self) -> bool:
+        """Whether the detector's word is not enough. It may never have learned what a cyclist looks like."""
+        return self.unproven or self.speed > _WALKING or self.shares[Kind.OTHER] > 0.2
 
     @property
     def is_person(self) -> bool:
@@ -51,16 +52,18 @@ class Case:
         return seen >= min(2, len(self.opinions)) and seen > 0.4 * len(self.opinions)
 
     def kind(self) -> Kind:
-        """A bicycle is often unseen, so a modest share of sightings makes a cyclist, and speed makes it surer.
+        """A bicycle often goes unseen, so the faster a track is, the fewer sightings of one make it a cyclist.
 
-        At walking pace the bicycle is being pushed, or is parked behind someone, unless it is seen nearly always.
+        At walking pace a bicycle is being pushed, or is parked behind someone.
         """
-        seen = [opinion for opinion in self.opinions if opinion is not None]
-        shares = self.shares
-        if seen:
+        shares = either = self.shares
+        if seen := [opinion for opinion in self.opinions if opinion is not None]:
+            second = np.bincount(seen, minlength=len(Kind)) / len(seen)
             weight = len(seen) / (len(seen) + self.trail.detected.mean())
-            shares = weight * np.bincount(seen, minlength=len(Kind)) / len(seen) + (1 - weight) * shares
-        riding = 1 - shares[Kind.PEDESTRIAN]
-        if riding < np.interp(self.speed, (0.8 * _BRISK, _BRISK, _RUNNING), (0.85, 0.4, 0.1)):
-            return Kind.PEDESTRIAN
-        return Kind.CYCLIST if shares[Kind.CYCLIST] >= shares[Kind.OTHER] else Kind.OTHER
+            shares, either = weight * second + (1 - weight) * shares, second + shares
+        if either[Kind.OTHER] > 2 * either[Kind.CYCLIST]:
+            kind, needed = Kind.OTHER, np.interp(self.speed, (_WALKING, RUNNING), (0.6, 0.2))
+        else:
+            paces = _WALKING, _JOGGING, RUNNING, _SPRINTING
+            kind, needed = Kind.CYCLIST, np.interp(self.speed, paces, (1.01, 0.45, 0.3, 0.0 if self.moves else 0.3))
+        return kind if 1 - shares[Kind.PEDESTRIAN] >= needed else Kind.PEDESTRIAN

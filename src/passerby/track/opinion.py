@@ -8,39 +8,33 @@ from passerby.boxes import Detections, iou, share_inside
 from passerby.detect.riders import Thing, road_users
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
-from passerby.track.kinds import Case
+from passerby.track.kinds import RUNNING, Case
 from passerby.track.trail import Portrait
 
-_SHEET, _PER_SHEET = (512, 384), 12
-_FIRST_ROUND, _SECOND_ROUND = 2, 4
-_SPARE_SHEETS_A_MINUTE = 0.4
-"""Ration for tracks that are not in doubt, in case a slow cyclist passes for a walker."""
+_SHEET = 512, 384
+_FIRST_ROUND, _SECOND_ROUND = 2, 6
 
 
-def consult(teacher: Teacher, cases: Sequence[Case], seconds: float) -> None:
-    """Add opinions to the cases from `seconds` of video. Every doubtful track that goes anywhere is asked about."""
-    cases = sorted((case for case in cases if case.moves and case.trail.portraits), key=lambda case: -case.doubt)
-    questions = [(case, portrait) for case in cases if case.doubt >= 1 for portrait in _spread(case)[:_FIRST_ROUND]]
-    spare = -len(questions) % _PER_SHEET + _PER_SHEET * int(np.ceil(_SPARE_SHEETS_A_MINUTE * seconds / 60))
-    questions += [(case, _spread(case)[0]) for case in cases if case.doubt < 1][:spare]
-    _ask(teacher, questions)
-    unsettled = [case for case in cases if not _settled(case)]
-    _ask(teacher, [(c, p) for c in unsettled for p in _spread(c)[len(c.opinions) :][:_SECOND_ROUND]])
+def consult(teacher: Teacher, cases: Sequence[Case]) -> None:
+    """Add opinions to every doubtful case that goes anywhere: two at first, and more where those do not settle it."""
+    cases = [case for case in cases if case.in_doubt and case.moves]
+    _ask(teacher, [(case, portrait) for case in cases for portrait in _spread(case)[:_FIRST_ROUND]])
+    cases = [case for case in cases if not _settled(case)]
+    _ask(teacher, [(case, portrait) for case in cases for portrait in _spread(case)[_FIRST_ROUND:_SECOND_ROUND]])
 
 
 def _settled(case: Case) -> bool:
-    """Whether the teacher, if it was asked at all, agrees with itself and with the detector."""
-    answers = set(case.opinions)
-    if case.doubt < 1:
-        return answers <= {Kind.PEDESTRIAN, None}
-    return answers == ({Kind(case.shares.argmax())} if case.shares.any() else {None})
+    """Whether the teacher agrees with itself and with the detector."""
+    if case.kind() == Kind.PEDESTRIAN and case.speed > RUNNING:
+        return set(case.opinions) == {None} and not case.shares.any()
+    return set(case.opinions) == ({Kind(case.shares.argmax())} if case.shares.any() else {None})
 
 
 def _spread(case: Case) -> list[Portrait]:
     """The portraits, ordered so that the first few lie well apart and away from the ends of the track."""
     portraits = case.trail.portraits
     places = (np.array([0.4, 0.7, 0.2, 0.55, 0.85, 0.05, 0.3, 0.95]) * len(portraits)).astype(int)
-    return [portraits[place] for place in dict.fromkeys(places)]
+    return [portraits[place] for place in dict.fromkeys(places) if portraits]
 
 
 def _ask(teacher: Teacher, questions: Sequence[tuple[Case, Portrait]]) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import percentile_filter
 
 from passerby.boxes import MOTION, Array, Size, centres, heights, touches_edge
 from passerby.video.frame import Frame
@@ -53,11 +54,19 @@ class Trail:
         """How far it ranged, in body heights."""
         return float(np.hypot(*np.ptp(centres(self.boxes), axis=0)) / np.median(heights(self.boxes)))
 
-    def speed(self, size: Size) -> float:
-        """Body heights a second while on the move. Walking across the picture is about 0.8."""
+    def speed(self, size: Size, slope: float) -> float:
+        """Body heights a second over the ground, at which half the distance was covered. Walking is about 0.9.
+
+        `slope` is that of the perspective: the lower the camera, the shorter a step away from it looks.
+        """
         whole = ~touches_edge(self.boxes, size)
-        times, boxes = (self.times[whole], self.boxes[whole]) if whole.mean() > 0.3 else (self.times, self.boxes)
-        later = np.minimum(np.searchsorted(times, times + 0.55), len(times) - 1)
-        pairs = times[later] - times >= min(0.5, np.ptp(times))
-        distances = np.hypot(*(centres(boxes[later]) - centres(boxes)).T) / heights(boxes[later] + boxes) * 2
-        return float(np.quantile(distances[pairs] / np.maximum(times[later] - times, 1e-3)[pairs], 0.7))
+        times, boxes = (self.times[whole], self.boxes[whole]) if whole.sum() > 3 else (self.times, self.boxes)
+        later = np.minimum(np.searchsorted(times, times + 0.75), len(times) - 1)
+        pairs = times[later] - times >= min(0.7, np.ptp(times))
+        tall = percentile_filter(heights(boxes), 75, 9)  # Boxes are often too short, and seldom too tall.
+        tall = (tall[later] + tall) / 2
+        across, down = (centres(boxes[later]) - centres(boxes)).T / tall
+        # The focal length is taken to be the width of the picture, as for a lens that sees 53°.
+        foreshortening = np.clip(max(size) * slope / tall, 1, 3)
+        speeds = np.hypot(across, down * foreshortening)[pairs] / (times[later] - times)[pairs] + 1e-9
+        return float(np.quantile(speeds, 0.5, weights=speeds, method="inverted_cdf"))
