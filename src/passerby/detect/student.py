@@ -10,7 +10,7 @@ from numba import njit
 from passerby.boxes import Array, Detections
 from passerby.detect.sheets import pack
 from passerby.nets.cpu import CpuNetwork
-from passerby.nets.student import ALIGNMENT, EDGE_UNIT, STRIDE, student
+from passerby.nets.student import ALIGNMENT, EDGE_UNIT, EDGES, HEAT, KINDS, STRIDE, student
 from passerby.scene.regions import CUT_PENALTY, is_cut
 from passerby.video.frame import resize
 
@@ -49,7 +49,8 @@ class Student:
         sheet = np.full((1, height, width, 2), BLANK, np.uint8)
         for picture, (_, left, top) in zip(pictures, places, strict=True):
             sheet[0, top : top + picture.shape[0], left : left + picture.shape[1]] = picture
-        return Detections(*_decode(self._network(sheet)[0][0], look.regions, np.array(places), *look.luma.shape))
+        outputs = self._network(sheet)[0][0]
+        return Detections(*_merged(_proposals(outputs, look.regions, np.array(places), *look.luma.shape)))
 
 
 def _round_up(length: int, step: int) -> int:
@@ -62,8 +63,8 @@ def _cut(look: GreyLook, x1: int, y1: int, x2: int, y2: int, level: int) -> Arra
 
 
 @njit(cache=True)
-def _decode(outputs: Array, regions: Array, places: Array, height: int, width: int) -> tuple[Array, Array, Array]:
-    """Every cell that sees a centre proposes a box; overlapping proposals are averaged into the best of them."""
+def _proposals(outputs: Array, regions: Array, places: Array, height: int, width: int) -> Array:
+    """A row of box, score and kind from every cell that sees a centre."""
     least = np.log(_LEAST_SCORE / (1 - _LEAST_SCORE))
     found = np.empty((outputs.shape[0] * outputs.shape[1], 6), np.float32)
     count = 0
@@ -72,23 +73,30 @@ def _decode(outputs: Array, regions: Array, places: Array, height: int, width: i
         left, top, step = places[index, 1] // STRIDE, places[index, 2] // STRIDE, STRIDE << level
         for row in range((y2 - y1) // step):
             for column in range((x2 - x1) // step):
-                cell = outputs[top + row, left + column]
-                if cell[0] > least:
+                if outputs[top + row, left + column, HEAT] > least:
+                    cell, box = outputs[top + row, left + column], found[count]
                     x, y, unit = x1 + (column + 0.5) * step, y1 + (row + 0.5) * step, EDGE_UNIT * 2**level
-                    box = found[count]
-                    box[0], box[1] = x - cell[1] * unit, y - cell[2] * unit
-                    box[2], box[3] = x + cell[3] * unit, y + cell[4] * unit
-                    box[4], box[5] = 1 / (1 + np.exp(-cell[0])), cell[5:].argmax()
+                    box[0], box[1] = x - cell[EDGES] * unit, y - cell[EDGES + 1] * unit
+                    box[2], box[3] = x + cell[EDGES + 2] * unit, y + cell[EDGES + 3] * unit
+                    box[4], box[5] = 1 / (1 + np.exp(-cell[HEAT])), cell[KINDS:].argmax()
                     if is_cut(box, regions[index], width, height):
                         box[4] *= CUT_PENALTY
                     count += box[2] - box[0] > 2 and box[3] - box[1] > 4
+    return found[:count]
 
-    boxes, scores, kinds = np.zeros((count, 4), np.float32), np.empty(count, np.float32), np.empty(count, np.int64)
+
+@njit(cache=True)
+def _merged(found: Array) -> tuple[Array, Array, Array]:
+    """Overlapping proposals are averaged into the best of them."""
+    boxes, scores = np.zeros((len(found), 4), np.float32), np.empty(len(found), np.float32)
+    kinds = np.empty(len(found), np.int64)
     kept = 0
-    while count and found[best := found[:count, 4].argmax(), 4] > 0:
-        a = found[best]
+    while kept < len(found):
+        a = found[found[:, 4].argmax()]
+        if a[4] == 0:
+            break
         scores[kept], kinds[kept], total = a[4], a[5], 0.0
-        for b in found[:count]:
+        for b in found:
             shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
             overlap = shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)
             if overlap > _SAME_PERSON:

@@ -20,7 +20,8 @@ SHEETS, HEIGHT, WIDTH = 6, 88, 208
 HEAT, COUNTS, EDGES, EDGE_WEIGHT, KIND = 0, 1, slice(2, 6), 6, 7
 """Channels of a target. `COUNTS` is 0 where the teacher was unsure."""
 _UNSURE = -1
-_TALLEST_TRAINED = 84
+_TALLEST_TRAINED, _TALLEST_UNSURE = 84, 100
+"""Anyone taller belongs to the next level. Here they are background, or each of their limbs would be a person."""
 
 
 class Batches:
@@ -106,7 +107,7 @@ class Batches:
         cutout = cv2.resize(cutout, (width, height), interpolation=cv2.INTER_LINEAR)[
             :, :: 1 if rng.random() < 0.5 else -1
         ]
-        contrast, brightness = (1.0, -1.0) if rng.random() < 0.5 else (rng.uniform(-1.2, 1.2), rng.uniform(20, 220))
+        contrast, brightness = (1.0, -1.0) if rng.random() < 0.5 else (rng.uniform(0.5, 1.3) * np.sign(rng.normal(0.5)), rng.uniform(20, 220))
         if rng.random() < 0.12:  # Someone who stood there when the background was taken, and has gone.
             _blend(picture, cutout.copy(), left, top, contrast, brightness, 1, labels[:0])
             return labels
@@ -137,7 +138,7 @@ def _cutouts(example: Example, picture: Array) -> list[tuple[Array, int]]:
     for (x1, y1, x2, y2), kind in zip(boxes[alone].round().astype(int), example.people.kinds[alone], strict=True):
         luma, background = cv2.split(picture[y1:y2, x1:x2])
         opacity = cv2.morphologyEx(cv2.absdiff(luma, background), cv2.MORPH_CLOSE, np.ones((3, 3)))
-        opacity = np.interp(opacity, (8, 22), (0, 255)).astype(np.uint8)
+        opacity = np.interp(opacity, np.maximum((8, 20), np.multiply(opacity.max(), (0.15, 0.3))), (0, 255)).astype(np.uint8)
         if opacity.mean() > 60:
             cutouts.append((cv2.merge([luma, opacity]), int(kind)))
     return cutouts
@@ -152,8 +153,9 @@ def _moved(labels: Array, across: float, down: float, left: float, top: float, w
         a, b, y1, y2 = x1 * across + left, x2 * across + left, y1 * down + top, y2 * down + top
         row = moved[count]
         row[0], row[1], row[2], row[3] = max(min(a, b), 0), max(y1, 0), min(max(a, b), width), min(y2, height)
-        if row[2] > row[0] and row[3] > row[1]:
-            row[4] = kind if (row[2] - row[0]) * (row[3] - row[1]) > 0.6 * abs(b - a) * (y2 - y1) else _UNSURE
+        if row[2] > row[0] and row[3] > row[1] and y2 - y1 < _TALLEST_UNSURE:
+            whole = (row[2] - row[0]) * (row[3] - row[1]) > 0.6 * abs(b - a) * (y2 - y1)
+            row[4] = kind if whole and y2 - y1 <= _TALLEST_TRAINED + 1 else _UNSURE
             count += 1
     return moved[:count]
 

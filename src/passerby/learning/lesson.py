@@ -21,7 +21,7 @@ from passerby.scene.space import SearchSpace, paint
 from passerby.scene.view import View
 from passerby.video.recording import Chunk
 
-STEPS = 1500
+STEPS = 2000
 _TEACHER_PIXELS, _DECODED_PIXELS = 50e6, 1.5e9
 """Budgets for labelling. They are not in seconds, so that every machine learns from the same frames."""
 _STRETCHES, _MOST_FRAMES = 12, 900

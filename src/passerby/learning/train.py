@@ -50,8 +50,8 @@ def _loss(weights: Any, pixels: Array, targets: Array) -> Any:
     logits, heat, weight = outputs[..., net.HEAT], targets[..., batches.HEAT], targets[..., batches.EDGE_WEIGHT]
     focus = (jax.nn.sigmoid(logits) - heat) ** 2 * targets[..., batches.COUNTS]
     centres = (focus * optax.sigmoid_binary_cross_entropy(logits, heat)).sum()
-    edges = (weight * jnp.abs(outputs[..., net.EDGES] - targets[..., batches.EDGES]).sum(axis=-1)).sum()
+    edges = (weight * jnp.abs(outputs[..., net.EDGES : net.KINDS] - targets[..., batches.EDGES]).sum(axis=-1)).sum()
     kinds = optax.softmax_cross_entropy_with_integer_labels(
-        outputs[..., net.KINDS], targets[..., batches.KIND].astype(int)
+        outputs[..., net.KINDS :], targets[..., batches.KIND].astype(int)
     )
     return (2 * centres + 0.5 * edges + 0.2 * (heat * kinds).sum()) / (heat.sum() + 10)

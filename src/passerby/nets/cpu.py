@@ -21,7 +21,7 @@ class _Graph:
     """`Ops` that build an OpenVINO graph, with channels first."""
 
     def constant(self, values: Any) -> Tensor:
-        return op.constant(np.ascontiguousarray(values, np.float32), shared_memory=True)
+        return op.constant(np.require(values, np.float32, "CW"), shared_memory=True)
 
     def from_pixels(self, pixels: Tensor) -> Tensor:
         return op.transpose(op.convert(pixels, np.float32), [0, 3, 1, 2])

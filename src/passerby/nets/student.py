@@ -14,8 +14,8 @@ ALIGNMENT = 8
 """The sides of a picture must be multiples of this."""
 EDGE_UNIT = 16.0
 """Pixels in one unit of the edge distances."""
-HEAT, EDGES, KINDS = 0, slice(1, 5), slice(5, None)
-"""Output channels: the logit of a box's centre, the distances to its left, top, right and bottom, and kind logits."""
+HEAT, EDGES, KINDS = 0, 1, 5
+"""Where outputs begin: the logit of a centre, the distances to left, top, right and bottom, and logits of kinds."""
 
 _FINE, _COARSE = 32, 48
 _DILATIONS = (1, 2, 3)
@@ -26,7 +26,7 @@ _LAYERS = {
     **{f"coarse{dilation}": (_COARSE, _COARSE, 3) for dilation in _DILATIONS},
     "up": (_FINE, _COARSE, 1),
     "merge": (_FINE, _FINE, 3),
-    "head": (5 + len(Kind), _FINE, 1),
+    "head": (KINDS + len(Kind), _FINE, 1),
 }
 SHAPES = {
     name: shape
@@ -44,7 +44,7 @@ def initial_weights(rng: np.random.Generator) -> dict[str, Array]:
     for dilation in _DILATIONS:
         weights[f"coarse{dilation}.weight"] *= 0.5
     weights["head.weight"] *= 0.1
-    weights["head.bias"][:5] = -3.0, 0.5, 1.3, 0.5, 1.3
+    weights["head.bias"][:KINDS] = -3.0, 0.5, 1.3, 0.5, 1.3
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 

@@ -9,7 +9,7 @@ from passerby.boxes import Array, Size, heights
 from passerby.scene.band import Band
 
 _MOST_CUT_OFF = 0.01
-_MOST_BAND_AREA = 1.25
+_MOST_BAND_AREA = 1.05
 """A band is chosen only while it is hardly larger than the ground that people were seen to use."""
 _MARGIN = 0.5
 """Body heights added round each person seen."""
