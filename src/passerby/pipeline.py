@@ -24,13 +24,13 @@ class Pipeline:
         self._finder, self._hindsight = finder, hindsight
         self.tracker = Tracker()
         """Its `current` method gives the provisional tracks after each step."""
-        self._album = Album()
+        self._album = Album(self._hindsight.perspective)
         self._steps: list[tuple[float, Array, Detections, Array]] = []
 
     @classmethod
     def learned(cls, view: View, background: Array, detector: Detector, teacher: Teacher) -> Self:
         """The student or the teacher behind the gate, with the teacher's second opinions."""
-        return cls(Gated(view, background, detector), Hindsight(view.size, teacher, view.perspective.slope))
+        return cls(Gated(view, background, detector), Hindsight(view.size, teacher, view.perspective))
 
     @classmethod
     def custom(cls, detector: OwnDetector, size: Size) -> Self:
@@ -52,7 +52,7 @@ class Pipeline:
 
     def forget(self) -> None:
         """Let go of past sightings, so that a long stream needs no more memory than a short one."""
-        self._steps, self._album = [], Album()
+        self._steps, self._album = [], Album(self._hindsight.perspective)
 
     def _trails(self) -> list[Trail]:
         if not self._steps:

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from passerby.boxes import CONFIDENT, MOTION, Array, Detections, clip, heights, widths
+from passerby.detect.overlap import area, shared_area
 from passerby.scene.view import Gate, Look, View
 from passerby.video.frame import Frame
 
@@ -81,9 +82,7 @@ def _sightings(
     people = count
     for mover in movers:
         for box in boxes[:people]:
-            across, down = min(box[2], mover[2]) - max(box[0], mover[0]), min(box[3], mover[3]) - max(box[1], mover[1])
-            smaller = min((box[2] - box[0]) * (box[3] - box[1]), (mover[2] - mover[0]) * (mover[3] - mover[1]))
-            if across > 0 and across * down > 0.25 * smaller:
+            if shared_area(box, mover) > 0.25 * min(area(box), area(mover)):
                 break
         else:
             for side in range(4):

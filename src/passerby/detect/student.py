@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from passerby.boxes import Array, Detections
+from passerby.detect.overlap import area, shared_area
 from passerby.detect.sheets import pack
 from passerby.nets.cpu import CpuNetwork
 from passerby.nets.student import ALIGNMENT, EDGE_UNIT, EDGES, HEAT, KINDS, STRIDE, student
@@ -96,16 +97,31 @@ def _merged(found: Array) -> tuple[Array, Array, Array]:
         if a[4] == 0:
             break
         scores[kept], kinds[kept], total = a[4], a[5], 0.0
-        for b in found:
-            shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
-            overlap = shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)
+        for index in range(len(found)):
+            b = found[index]
+            shared = shared_area(a, b)
+            overlap = shared / (area(a) + area(b) - shared)
             if overlap > _SAME_PERSON:
                 weight = (b[4] * overlap**2) ** 2
                 for side in range(4):
                     boxes[kept, side] += weight * b[side]
                 total += weight
-                b[4] = 0
+                found[index, 4] = 0
         for side in range(4):
             boxes[kept, side] /= total
         kept += 1
-    return boxes[:kept], scores[:kept], kinds[:kept]
+    whole = np.zeros(len(found), np.bool_)
+    for index in range(kept):
+        whole[index] = not _is_limb(boxes[index], boxes[:kept], scores)
+    return boxes[whole], scores[whole], kinds[whole]
+
+
+@njit(cache=True)
+def _is_limb(box: Array, others: Array, scores: Array) -> bool:
+    """Whether a box lies within someone nearer. A person there would be hidden, so it is an arm, a leg or a bag."""
+    for index in range(len(others)):
+        other = others[index]
+        nearer = scores[index] > 0.4 and other[3] - box[3] > 0.15 * (other[3] - other[1])
+        if nearer and shared_area(box, other) > 0.85 * area(box):
+            return True
+    return False

@@ -90,7 +90,8 @@ class Teacher:
         if size not in self._networks:
             self._networks[size] = CpuNetwork(detr, self._weights, (1, *sheets.shape[1:]), threads=self.threads)
         self.pixels += sheets.size // 3
-        return [_decode(*(output[0] for output in self._networks[size](sheet[None])), size) for sheet in sheets]
+        outputs = (self._networks[size](sheet[None]) for sheet in sheets)
+        return [_decode(classes[0], boxes[0], size) for classes, boxes in outputs]
 
     @cached_property
     def _weights(self) -> dict[str, Array]:

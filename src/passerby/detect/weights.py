@@ -17,11 +17,12 @@ def find_weights(folder: Path | None = None) -> Path:
         return path
 
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE), str):
         return Path(cached)
     try:
+        get_hf_file_metadata(hf_hub_url(REPOSITORY, FILE), token=False)  # Offline, this fails without retrying.
         return Path(hf_hub_download(REPOSITORY, FILE, token=False))
     except Exception as error:  # The hub's client raises its own errors, its HTTP library's and the system's.
         full = isinstance(error, OSError) and error.strerror

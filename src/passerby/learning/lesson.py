@@ -26,7 +26,7 @@ _TEACHER_PIXELS, _DECODED_PIXELS = 50e6, 1.5e9
 """Budgets for labelling. They are not in seconds, so that every machine learns from the same frames."""
 _STRETCHES, _MOST_FRAMES = 12, 900
 _LEAST_PEOPLE, _LEAST_HELD_OUT = 40, 8
-_LEAST_AGREEMENT = 0.7
+_LEAST_AGREEMENT = 0.85
 _HELD_OUT_SECONDS, _HELD_OUT_EVERY = 1.0, 7
 
 
@@ -44,8 +44,8 @@ def learn_site(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) ->
     model = measure(chunks, teacher, progress)
     examples, changes = label(chunks, model.view, teacher, progress)
     people = Detections.joined([example.people for example in examples])
-    facts = {"frames": len(examples), "people": len(people), "cyclists": int((people.kinds == Kind.CYCLIST).sum())}
-    lesson = Lesson(seconds=model.lesson.seconds, **facts)
+    cyclists = int((people.kinds == Kind.CYCLIST).sum())
+    lesson = Lesson(seconds=model.lesson.seconds, frames=len(examples), people=len(people), cyclists=cyclists)
 
     # Whole seconds are held out, since neighbouring frames are nearly the same picture.
     moments = np.unique([example.time // _HELD_OUT_SECONDS for example in examples], return_inverse=True)[1]
@@ -114,7 +114,7 @@ def _count(examples: Sequence[Example]) -> int:
 
 
 def _refined(view: View, boxes: Array, changes: Sequence[Array]) -> View:
-    """The view with all that the labels add. The working picture keeps its size, since the student was trained at it."""
+    """The view with all that the labels add. The working picture keeps the size that the student was trained at."""
     return View(
         view.size,
         Perspective.fit(boxes, view.size),

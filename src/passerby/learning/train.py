@@ -32,10 +32,11 @@ def train(examples: Sequence[Example], steps: int, progress: Progress) -> dict[s
         updates, state = optimiser.update(jax.grad(_loss)(weights, pixels, targets), state, weights)
         return optax.apply_updates(weights, updates), state
 
-    state = jax.jit(optimiser.init)(weights)
+    weights, state = jax.device_put(weights), jax.jit(optimiser.init)(weights)
     for done in range(steps):
         batch = source.draw()  # JAX works on the previous step meanwhile.
-        weights, state = step(jax.block_until_ready(weights), state, *batch)
+        weights["head.bias"].block_until_ready()
+        weights, state = step(weights, state, *batch)
         progress("Training the student", done + 1, steps)
     return _as_kernels(jax.device_get(weights))
 

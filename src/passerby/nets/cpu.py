@@ -13,15 +13,15 @@ from passerby.nets.ops import Network, Tensor, Weights, padding
 # OpenVINO reports every import to its maker unless this module cannot be imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
-import openvino as ov
-import openvino.opset13 as op
+import openvino as ov  # noqa: E402
+import openvino.opset13 as op  # noqa: E402
 
 
 class _Graph:
     """`Ops` that build an OpenVINO graph, with channels first."""
 
     def constant(self, values: Any) -> Tensor:
-        return op.constant(np.require(values, np.float32, "CW"), shared_memory=True)
+        return op.constant(np.require(values, np.float32, ["C", "W"]), shared_memory=True)
 
     def from_pixels(self, pixels: Tensor) -> Tensor:
         return op.transpose(op.convert(pixels, np.float32), [0, 3, 1, 2])

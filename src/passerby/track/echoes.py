@@ -24,9 +24,9 @@ def without_echoes(trails: Sequence[Trail]) -> list[Trail]:
         trail, (first, last) = trails[index], spans[index]
         others = np.array(kept, int)[(spans[kept, 0] <= last) & (spans[kept, 1] >= first)]
         hosts = [trails[other] for other in others]
-        covered = np.array([_covers(host, trail) for host in hosts]).reshape(-1, len(trail.times))
-        if covered.any(axis=0).mean() > _MOST_COVERED:
-            host = hosts[covered.sum(axis=1).argmax()]
+        cover = covered(trail, hosts)
+        if cover.any(axis=0).mean() > _MOST_COVERED:
+            host = hosts[cover.sum(axis=1).argmax()]
             moments = np.union1d(trail.times, host.times)
             moments = moments[(moments >= max(first, host.times[0])) & (moments <= min(last, host.times[-1]))]
             together = np.intersect1d(trail.times[trail.scores >= CONFIDENT], host.times)
@@ -36,8 +36,12 @@ def without_echoes(trails: Sequence[Trail]) -> list[Trail]:
     return [trails[index] for index in sorted(kept)]
 
 
+def covered(trail: Trail, hosts: Sequence[Trail]) -> Array:
+    """At which of its sightings a trail overlaps each host, shape (hosts, sightings)."""
+    return np.array([_covers(host, trail) for host in hosts]).reshape(-1, len(trail.times))
+
+
 def _covers(host: Trail, trail: Trail) -> Array:
-    """At which of the trail's sightings it overlaps the host."""
     boxes = np.stack([np.interp(trail.times, host.times, side, np.nan, np.nan) for side in host.boxes.T], axis=1)
     sides = np.minimum(boxes[:, 2:], trail.boxes[:, 2:]) - np.maximum(boxes[:, :2], trail.boxes[:, :2])
     return np.maximum(sides, 0).prod(axis=1) > _OVERLAP * np.minimum(areas(boxes), areas(trail.boxes))

@@ -1,14 +1,15 @@
 """What can be done once a stretch of video is over: link trails, judge them, and smooth them into tracks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from passerby.boxes import Array, Size, clip
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
-from passerby.track.echoes import without_echoes
+from passerby.scene.perspective import Perspective
+from passerby.track.echoes import covered, without_echoes
 from passerby.track.kinds import Case
 from passerby.track.link import chains
 from passerby.track.opinion import consult
@@ -17,31 +18,34 @@ from passerby.track.trail import Trail
 
 _LEAST_SIGHTINGS = 3
 _SMOOTHING_SECONDS = 0.15
+_UNKNOWN = Perspective.flat(0.0)
 
 
 @dataclass(frozen=True, slots=True)
 class Hindsight:
-    """Without a `teacher` the detector is taken at its word. `slope` is that of the perspective."""
+    """Without a `teacher` the detector is taken at its word."""
 
     size: Size
     teacher: Teacher | None = None
-    slope: float = 0.0
+    perspective: Perspective = _UNKNOWN
 
     def tracks(self, trails: Sequence[Trail], start: float) -> list[Track]:
         """Tracks from `start` on, numbered from 0. Earlier sightings only help to judge them."""
         trails = without_echoes([trail for trail in trails if len(trail.times) >= _LEAST_SIGHTINGS])
-        cases = [Case(trail, trail.speed(self.size, self.slope)) for trail in trails]
+        cases = [Case(trail, trail.speed(self.size, self.perspective.slope)) for trail in trails]
         if self.teacher:
             # What may be nobody is linked to nobody until the teacher has vouched for it.
             cases = self._linked([case for case in cases if not case.unproven]) + [c for c in cases if c.unproven]
             consult(self.teacher, cases)
-            cases = [case for case in cases if case.is_person]
+            cases = _whole_riders([case for case in cases if case.is_person])
         tracks: list[Track] = []
         for case in self._linked(cases):
             trail = case.trail
             if (own := trail.times >= start).any():
                 votes = np.zeros(len(Kind), np.float32)
-                votes[case.kind() if self.teacher else case.shares.argmax()] = len(trail.times) * (1 + len(case.opinions))
+                votes[case.kind() if self.teacher else case.shares.argmax()] = len(trail.times) * (
+                    1 + len(case.opinions)
+                )
                 boxes = clip(_smoothed(trail.times, trail.boxes), self.size)
                 tracks.append(Track(len(tracks), trail.times[own], boxes[own], votes, trail.appearance))
         return tracks
@@ -54,7 +58,21 @@ class Hindsight:
         if len(cases) == 1:
             return cases[0]
         trail = Trail.joined([case.trail for case in cases])
-        return Case(trail, trail.speed(self.size, self.slope), [opinion for case in cases for opinion in case.opinions])
+        return Case(
+            trail,
+            trail.speed(self.size, self.perspective.slope),
+            [opinion for case in cases for opinion in case.opinions],
+        )
+
+
+def _whole_riders(cases: list[Case]) -> list[Case]:
+    """One case for each rider, where the detector followed the person and each wheel apart."""
+    kept = [case for case in cases if not case.is_part]
+    for part in sorted((case for case in cases if case.is_part), key=lambda case: -case.trail.scores.sum()):
+        riders = [case.trail for case in kept if case.kind() != Kind.PEDESTRIAN]
+        if covered(part.trail, riders).any(axis=0).mean() < 0.5:
+            kept.append(replace(part, trail=part.whole_trail()))
+    return kept
 
 
 def _smoothed(times: Array, boxes: Array) -> Array:

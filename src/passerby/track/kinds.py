@@ -1,11 +1,11 @@
 """Decide what a whole track is, and whether the teacher should be asked."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from passerby.boxes import CONFIDENT, Array
+from passerby.boxes import CONFIDENT, Array, areas, centres, heights
 from passerby.kinds import Kind
 from passerby.track.trail import Trail
 
@@ -13,6 +13,12 @@ _WALKING, _JOGGING, RUNNING, _SPRINTING = 1.25, 1.5, 2.5, 4.0
 """The top of each pace, in body heights a second."""
 _LEAST_TRAVEL = 0.7
 """Body heights that a track must cover before it is worth a question."""
+
+
+def relative(boxes: Array, to: Array | None = None) -> Array:
+    """Boxes as offsets from the centre of others, or their own, in heights of those."""
+    to = boxes if to is None else to
+    return (boxes - np.tile(centres(to), 2)) / heights(to)[..., None]
 
 
 @dataclass
@@ -23,6 +29,8 @@ class Case:
     speed: float
     opinions: list[Kind | None] = field(default_factory=list)
     """What the teacher saw in each portrait that it was shown; None is nobody."""
+    outlines: list[Array] = field(default_factory=list)
+    """The teacher's box for each rider that it saw, relative to the track's own: see `relative`."""
 
     @cached_property
     def shares(self) -> Array:
@@ -51,6 +59,19 @@ class Case:
         seen = sum(opinion is not None for opinion in self.opinions)
         return seen >= min(2, len(self.opinions)) and seen > 0.4 * len(self.opinions)
 
+    @property
+    def is_part(self) -> bool:
+        """Whether the detector's box holds only part of a rider, as a student that knows no cyclists leaves it."""
+        if not self.outlines or self.kind() == Kind.PEDESTRIAN:
+            return False
+        return bool(np.median(areas(np.array(self.outlines))) > 1.7 * np.median(areas(relative(self.trail.boxes))))
+
+    def whole_trail(self) -> Trail:
+        """The trail of a part, with boxes round the whole rider."""
+        boxes = self.trail.boxes
+        whole = np.tile(centres(boxes), 2) + np.median(self.outlines, axis=0) * heights(boxes)[:, None]
+        return replace(self.trail, boxes=whole.astype(np.float32))
+
     def kind(self) -> Kind:
         """A bicycle often goes unseen, so the faster a track is, the fewer sightings of one make it a cyclist.
 
@@ -60,7 +81,7 @@ class Case:
         if seen := [opinion for opinion in self.opinions if opinion is not None]:
             second = np.bincount(seen, minlength=len(Kind)) / len(seen)
             weight = len(seen) / (len(seen) + self.trail.detected.mean())
-            shares, either = weight * second + (1 - weight) * shares, second + shares
+            shares, either = weight * second + (1 - weight) * shares, 0.75 * len(seen) * second + shares
         if either[Kind.OTHER] > 2 * either[Kind.CYCLIST]:
             kind, needed = Kind.OTHER, np.interp(self.speed, (_WALKING, RUNNING), (0.6, 0.2))
         else:

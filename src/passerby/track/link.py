@@ -74,7 +74,7 @@ def _joined(parts: list[Track]) -> Track:
 
 @njit("f8[:](Array(f8, 1, 'A', readonly=True), Array(f4, 2, 'A', readonly=True), b1)", cache=True)
 def _end(times: Array, boxes: Array, last: bool) -> Array:
-    """Time, centre, velocity, doubt about that velocity, width, height and time seen at one end, from a straight-line fit."""
+    """Time, centre, velocity, doubt about the velocity, width and height at one end, and the seconds seen in all."""
     if last:
         times, boxes = times[::-1], boxes[::-1]
     count = t = tt = x = y = tx = ty = height = 0.0
@@ -124,7 +124,7 @@ def _candidates(tails: Array, heads: Array, looks: Array, width: int, height: in
             scatter = 0.13 + gap * (0.08 + 0.12 * speed + 0.5 * min(tail[5], head[5]))
             turn = np.hypot(head[3] - tail[3], head[4] - tail[4]) / tall
             cost = (miss / scatter) ** 2 / 2 + np.log(scatter / 0.13)
-            cost += (turn / (0.3 + 0.1 * gap + 0.2 * speed + tail[5] + head[5])) ** 2 / 2
+            cost += (turn / (0.22 + 0.1 * gap + 0.3 * speed + tail[5] + head[5])) ** 2 / 2
             cost += 4 * abs(np.log(head[7] / tail[7])) + 1.2 * unlikeness(looks[first], looks[second])
             if cost < _MOST_COST:
                 links.append((cost, first, second))

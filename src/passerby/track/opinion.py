@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from passerby.boxes import Detections, iou, share_inside
+from passerby.boxes import Array, Detections, iou, share_inside
 from passerby.detect.riders import Thing, road_users
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
-from passerby.track.kinds import RUNNING, Case
+from passerby.track.kinds import RUNNING, Case, relative
 from passerby.track.trail import Portrait
 
 _SHEET = 512, 384
 _FIRST_ROUND, _SECOND_ROUND = 2, 6
+_LEAST_SCORE = 0.25
 
 
 def consult(teacher: Teacher, cases: Sequence[Case]) -> None:
@@ -27,7 +28,7 @@ def _settled(case: Case) -> bool:
     """Whether the teacher agrees with itself and with the detector."""
     if case.kind() == Kind.PEDESTRIAN and case.speed > RUNNING:
         return set(case.opinions) == {None} and not case.shares.any()
-    return set(case.opinions) == ({Kind(case.shares.argmax())} if case.shares.any() else {None})
+    return set(case.opinions) == ({Kind(int(case.shares.argmax()))} if case.shares.any() else {None})
 
 
 def _spread(case: Case) -> list[Portrait]:
@@ -40,15 +41,19 @@ def _spread(case: Case) -> list[Portrait]:
 def _ask(teacher: Teacher, questions: Sequence[tuple[Case, Portrait]]) -> None:
     answers = teacher.see([portrait.picture.rgb() for _, portrait in questions], _SHEET)
     for (case, portrait), things in zip(questions, answers, strict=True):
-        case.opinions.append(_subject(portrait, things))
+        subject = _subject(portrait.box[None], things)
+        case.opinions.append(Kind(subject.kinds[0]) if len(subject) else None)
+        case.outlines.extend(relative(subject.boxes[subject.kinds != Kind.PEDESTRIAN], portrait.box))
 
 
-def _subject(portrait: Portrait, things: Detections) -> Kind | None:
-    """The kind of whoever the teacher sees in the track's own box."""
-    box, people = portrait.box[None], road_users(things)
-    overlap = iou(people.boxes, box)[:, 0] * (people.scores > 0.25)
+def _subject(box: Array, things: Detections) -> Detections:
+    """Whoever the teacher sees in the track's own box, if anyone. The box may hold only a wheel of theirs."""
+    people = road_users(things)
+    people = people[people.scores > _LEAST_SCORE]
+    riding_it = (people.kinds != Kind.PEDESTRIAN) & (share_inside(box, people.boxes)[0] > 0.7)
+    overlap = np.maximum(iou(box, people.boxes)[0], 0.3 * riding_it)
     if overlap.max(initial=0) > 0.25:
-        return Kind(people.kinds[overlap.argmax()])
+        return people[overlap.argmax(keepdims=True)]
     # A blurred rider can go unseen above a bicycle that is plain to see.
-    bicycles = things[(things.kinds == Thing.BICYCLE) & (things.scores > 0.25)]
-    return Kind.CYCLIST if (share_inside(bicycles.boxes, box) > 0.5).any() else None
+    bicycles = things.boxes[(things.kinds == Thing.BICYCLE) & (things.scores > _LEAST_SCORE)]
+    return Detections.of(box if (share_inside(bicycles, box) > 0.5).any() else (), 1.0, Kind.CYCLIST)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from passerby.boxes import Array, Size
+from passerby.scene.perspective import Perspective
 from passerby.track.trail import Portrait
 from passerby.video.frame import Frame
 
@@ -15,7 +16,8 @@ _FIRST_INTERVAL, _MOST_KEPT = 0.25, 8
 class Album:
     """Portraits spread evenly over each track, however long it lasts."""
 
-    def __init__(self) -> None:
+    def __init__(self, perspective: Perspective) -> None:
+        self._perspective = perspective
         self._kept: dict[int, list[Portrait]] = {}
         self._due: dict[int, tuple[float, float]] = {}
 
@@ -27,7 +29,7 @@ class Album:
             due, interval = self._due.setdefault(track, (frame.time + _FIRST_INTERVAL, _FIRST_INTERVAL))
             if frame.time >= due:
                 kept = self._kept.setdefault(track, [])
-                kept.append(portrait_of(frame, boxes[index].tolist()))
+                kept.append(portrait_of(frame, boxes[index].tolist(), float(self._perspective.height(boxes[index, 3]))))
                 if len(kept) == _MOST_KEPT:
                     del kept[::2]
                     interval *= 2
@@ -37,10 +39,10 @@ class Album:
         return self._kept.get(track, [])
 
 
-def portrait_of(frame: Frame, box: list[float]) -> Portrait:
+def portrait_of(frame: Frame, box: list[float], expected_height: float = 0.0) -> Portrait:
     """A square round a box, at the size at which the teacher sees a person of that height well."""
     x1, y1, x2, y2 = box
-    side = _SURROUND * max(y2 - y1, 0.8 * (x2 - x1), 8)
+    side = _SURROUND * max(y2 - y1, 0.8 * (x2 - x1), min(expected_height, 2.5 * (y2 - y1)), 8)
     left, right = _window((x1 + x2) / 2, side, frame.size[0])
     top, bottom = _window((y1 + y2) / 2 + 0.05 * side, side, frame.size[1])
     gain = SIDE / max(right - left, bottom - top)

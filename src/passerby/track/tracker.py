@@ -13,7 +13,8 @@ from passerby.kinds import Kind
 from passerby.track import appearance
 from passerby.track.appearance import unlikeness
 
-_COAST_SECONDS = 1.0
+_COAST_SECONDS, _LONGEST_STEP_SECONDS = 0.55, 3.0
+"""Longer gaps are left to hindsight, which also knows which way the person went afterwards."""
 _MOST_COST = 9.0
 _JITTER, _FIRST_SPEED, _ACCELERATION = 0.06, 1.3, 0.55
 """Standard deviations, in body heights: of a measured centre, of a new track's speed, and of its change in a second."""
@@ -62,9 +63,10 @@ class Tracker:
 def _predict(state: Array, seconds: float) -> tuple[Array, Array]:
     boxes = np.empty((len(state), 4), np.float32)
     alive = established = 0
-    for track in state:
+    for index in range(len(state)):
+        track = state[index]
         # A track gets at least one more frame, however slow the camera, and a young one not much more.
-        if track[_UNSEEN] >= min(0.15 * track[_HITS], _COAST_SECONDS) or seconds > 3 * _COAST_SECONDS:
+        if track[_UNSEEN] >= min(0.15 * track[_HITS], _COAST_SECONDS) or seconds > _LONGEST_STEP_SECONDS:
             continue
         track[_UNSEEN] += seconds
         track[_X] += track[_VX] * seconds
