@@ -1,9 +1,10 @@
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from passerby.errors import SiteError
-from passerby.site import MAX_BYTES, MAX_SHAPES, Site
+from passerby.site import MAX_BYTES, MAX_CORNERS, MAX_SHAPES, Site
 
 GATE = '[[line]]\nname = "gate"\npoints = [[400, 100], [400, 500]]\n'
 ZONE = '[[zone]]\nname = "yard"\npoints = [[0, 0], [90, 0], [90, 90]]\n'
@@ -27,6 +28,16 @@ def test_a_full_file_is_read_as_notepad_saves_it(load):
     assert site.zones[0].alert == ("wheelchair",)
 
 
+def test_the_recorders_keys_survive_being_stored(load):
+    site = load(
+        'recording = "motion"\nrecorder_timezone = "utc"\nlongest_quiet_hours = 72\ntime_pattern = "%s"\n'
+        'start = "2024-05-06 08:00"\n[starts]\n"a/b.mp4" = 2024-05-06T08:00:00Z'
+    )
+    assert (site.start, site.starts) == (datetime(2024, 5, 6, 8), {"a/b.mp4": datetime(2024, 5, 6, 8, tzinfo=UTC)})
+    assert site.recorder_zone.key == "UTC"
+    assert Site.model_validate_json(site.model_dump_json(by_alias=True)) == site
+
+
 def test_everything_is_optional_and_the_zone_is_then_the_machines(load, monkeypatch):
     monkeypatch.setattr("tzlocal.get_localzone", lambda: ZoneInfo("Asia/Tokyo"))
     assert load("") == Site()
@@ -41,7 +52,26 @@ def test_everything_is_optional_and_the_zone_is_then_the_machines(load, monkeypa
         (GATE + GATE.replace("points", "Pionts"), "number 2 of .* change it to 'points'"),
         (GATE + 'directions = { lfet = "in" }', "change it to 'left'"),
         (GATE + 'timezone = "UTC"', "move it above the first"),
-        ("colour = 1", "use one of version, name, timezone, line, zone"),
+        ("colour = 1", "use one of version, name, timezone, .* line, zone"),
+        ('recording = "events"', '"continuous" or "motion"'),
+        ("longest_quiet_hours = 0", "above 0"),
+        ('recorder_timezone = "Londn"', '"Europe/London"'),
+        ("metadata_time = true", '"utc", "local" or "ignore"'),
+        ('time_pattern = "%d-%m %H%M"', "no year; add %Y"),
+        ('time_pattern = "%Y%m%d %I%M"', "only one of %I and %p"),
+        ('time_pattern = "%Y%m%d%H%M_%H%M"', "%H twice"),
+        ('time_pattern = "%Y%Q"', "unknown field %Q"),
+        ('time_pattern = "%Y/%s"', "beside %s"),
+        ("start = 2024-05-06", "not a date and time"),
+        ("start = 1714982400", "not a date and time"),
+        ('start = "06/05/2024 08:00"', "not a date and time"),
+        ('start = "2024-02-30 08:00"', "'start' is not valid"),
+        ("starts = 2024-05-06T08:00:00", r"headed \[starts\]"),
+        ("[starts]\nclip.mp4 = 2024-05-06T08:00:00", "put it in quotes"),
+        ('[starts]\ntimezone = "UTC"', "move it above"),
+        (GATE + 'recording = "motion"', "move it above the first"),
+        pytest.param(ZONE.replace("[0, 0],", "[0, 0]," * MAX_CORNERS), f"3 to {MAX_CORNERS}", id="too many corners"),
+        pytest.param(ZONE * (MAX_SHAPES + 1), f"up to {MAX_SHAPES} tables", id="too many zones"),
         ("version = 2\nnovelty = 1", "upgrade Passerby"),
         ('version = "one"', "'version' is not valid"),
         ('timezone = "Europe/Berln"', '"Europe/Berlin"'),

@@ -3,41 +3,21 @@ import shutil
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from archives import BERLIN, EIGHT, clip, find, names, offsets
 from clips import write_clip
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from passerby.archive.chunks import plan_chunks
-from passerby.archive.timeline import Footage, find_footage
+from passerby.archive.timeline import Footage
 from passerby.errors import VideoError
 from passerby.video.decode import Reader
+from passerby.video.header import read_header
+from passerby.video.probe import probe
 from passerby.video.recording import UTC_CLOCK, Recording
-
-BERLIN = ZoneInfo("Europe/Berlin")
-EIGHT = datetime(2024, 5, 6, 8, tzinfo=BERLIN).timestamp()
-
-
-def clip(path, seconds=10, *, fps=10, view=0, size=(64, 48), mark=0):
-    """A still view of random blocks. `mark` changes a corner, and so the file's bytes."""
-    blocks = np.random.default_rng(view).integers(0, 256, (size[1] // 8, size[0] // 8, 3), np.uint8)
-    blocks[0, 0] = mark
-    return write_clip(path, [blocks.repeat(8, 0).repeat(8, 1)] * round(seconds * fps), fps)
-
-
-def find(*paths, **options):
-    return find_footage(paths, BERLIN, **options)
-
-
-def names(footage):
-    return [recording.name for recording in footage.recordings]
-
-
-def offsets(spans):
-    return [(round(span.start - EIGHT, 3), round(span.end - EIGHT, 3)) for span in spans]
 
 
 def test_folders_are_searched_at_any_depth_and_clutter_is_ignored(tmp_path):
@@ -154,23 +134,6 @@ def test_exports_of_a_shaking_camera_are_one_camera_though_their_names_are_round
     assert "counted once" in find(tmp_path).notes[0]
 
 
-@pytest.mark.parametrize(
-    ("other", "options", "message"),
-    [
-        ("cam1_2024-05-06_09-00-00.mp4", {"size": (96, 48)}, "differ in size"),
-        ("south/cam1_2024-05-06_08-00-00.mp4", {"view": 1}, "different cameras"),
-        ("cam1_2024-05-06_08-00-04.mp4", {"view": 1}, "different cameras"),
-        ("cam2_2024-05-06_08-00-00.mp4", {}, "different cameras"),
-    ],
-)
-def test_mixed_cameras_are_refused(tmp_path, other, options, message):
-    clip(tmp_path / "cam1_2024-05-06_08-00-00.mp4")
-    clip(tmp_path / other, **options)
-    with pytest.raises(VideoError, match=message) as error:
-        find(tmp_path)
-    assert other in str(error.value)
-
-
 def record(folder, first, count, *, late=0):
     """Quarter-hour files from the UTC time `first`, named in Berlin time. `late` adds seconds from the ninth on."""
     paths = []
@@ -194,6 +157,13 @@ def test_the_days_when_clocks_change_are_whole(tmp_path, first, quarters):
     footage = find(tmp_path)
     assert names(footage) == [path.name for path in paths]
     assert footage.seconds == footage.recordings[-1].end - footage.recordings[0].start == quarters * 900
+
+
+def test_the_second_of_the_repeated_hours_follows_the_first_though_that_was_deleted(tmp_path):
+    paths = record(tmp_path, AUTUMN, 12)
+    earlier = find(*paths[:8]).recordings
+    footage = find(*paths[8:], earlier=earlier)
+    assert [each.start for each in footage.recordings] == [path.stat().st_mtime for path in paths[8:]]
 
 
 def test_files_named_alike_in_the_repeated_hour_are_flagged(tmp_path):
@@ -269,3 +239,73 @@ def test_chunks_cover_the_footage_once(layout):
         else:
             assert before.end < chunk.start
             assert not chunk.warm_up
+
+
+def drifting(folder, count=70):
+    """Files whose seams must all be closed, so that each one's start depends on those before it."""
+    paths = [folder / f"{datetime.fromtimestamp(EIGHT + 10 * i, BERLIN):%Y-%m-%d_%H-%M-%S}.mp4" for i in range(count)]
+    clip(paths[0], 10.4)
+    clip(paths[1], 10)
+    for path in paths[2:]:
+        path.hardlink_to(paths[1])
+    return paths
+
+
+def test_new_files_move_no_old_ones(tmp_path):
+    paths = drifting(tmp_path)
+    old = find(*paths[:65])
+    assert plan_chunks(find(*paths))[:2] == plan_chunks(old)[:2]
+    later = find(*paths[3:])
+    assert find(*paths, earlier=later.recordings).recordings[3:] == later.recordings
+
+
+def test_deleting_old_files_or_giving_only_new_ones_moves_nothing(tmp_path):
+    paths = drifting(tmp_path)
+    whole = find(tmp_path)
+    assert find(*paths[5:]).recordings != whole.recordings[5:]
+    assert plan_chunks(find(*paths[5:], earlier=whole.recordings))[1:] == plan_chunks(whole)[1:]
+    assert find(*paths[40:], earlier=whole.recordings[:40]).recordings == whole.recordings[40:]
+
+
+def test_files_keep_their_names_when_another_folder_is_searched(tmp_path):
+    drifting(tmp_path / "may", 3)
+    first = find(tmp_path / "may")
+    assert find(tmp_path, earlier=first.recordings).recordings == first.recordings
+
+
+def test_a_bad_file_among_many_is_named_when_it_is_read(tmp_path):
+    paths = drifting(tmp_path, 120)
+    data = bytearray(paths[-2].read_bytes())
+    begin, end = data.index(b"mdat") + 4, data.index(b"moov") - 4
+    data[begin:end] = bytes(end - begin)
+    paths[-2].unlink()
+    paths[-2].write_bytes(data)
+    reader = Reader(find(tmp_path).spans[-3:], looks_per_second=1)
+    list(reader)
+    assert [name for name, _ in reader.problems] == [paths[-2].name]
+    assert sum(end - start for start, end in reader.watched) == pytest.approx(20)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+@pytest.mark.parametrize("fps", [7, 12.5, 30000 / 1001])
+def test_the_index_measures_a_file_as_its_packets_do(tmp_path, suffix, fps):
+    path = clip(tmp_path / f"x{suffix}", 4, fps=fps)
+    measured = probe(path)
+    assert read_header(path).timing == pytest.approx((measured.duration, measured.fps), rel=0.002)
+
+
+@pytest.mark.parametrize(("suffix", "muxer"), [(".mp4", {"movflags": "faststart"}), (".mkv", {})])
+def test_the_index_of_a_file_that_was_cut_short_is_not_believed(tmp_path, suffix, muxer):
+    noise = np.random.default_rng(0).integers(0, 256, (100, 48, 64, 3), np.uint8)
+    path = write_clip(tmp_path / f"x{suffix}", noise, muxer=muxer)
+    os.truncate(path, path.stat().st_size // 2)
+    assert 4 < find(path).seconds < 6
+
+
+def test_limits_are_refused(tmp_path, monkeypatch):
+    with pytest.raises(VideoError, match="8192 pixels"):
+        find(clip(tmp_path / "wide.mp4", 1, size=(8200, 16)))
+    monkeypatch.setattr("passerby.video.files.MOST_FILES", 2)
+    drifting(tmp_path, 2)
+    with pytest.raises(VideoError, match="over 2 videos"):
+        find(tmp_path)

@@ -1,8 +1,10 @@
 """The site file: what the user says about one camera's scene."""
 
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from difflib import get_close_matches
 from itertools import count
 from pathlib import Path
@@ -10,17 +12,28 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from passerby.boxes import Size
 from passerby.errors import SiteError
+from passerby.time_pattern import TimePattern
 
 VERSION = 1
 MAX_BYTES = 1_000_000
 MAX_SHAPES = 100
 """The most lines, and the most zones, that a site can have."""
+MAX_CORNERS = 1000
+
+
+def _date_and_time(value: Any) -> Any:
+    """Shut out a bare date or number, which would be read as midnight or as Unix seconds."""
+    if not re.match(r"(19[7-9]|2\d\d)\d-\d\d-\d\d[T ]\d\d:\d\d", str(value)):
+        raise ValueError(f"the start {str(value)[:40]!r} is not a date and time; write it like 2024-05-06T08:00:00")
+    return value
+
 
 Pixel = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Start = Annotated[datetime, BeforeValidator(_date_and_time)]
 Point = tuple[Pixel, Pixel]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 
@@ -28,9 +41,16 @@ _FORMS = {
     "version": "a whole number, such as 1",
     "name": 'one line of up to 200 characters in quotes, such as "gate"',
     "timezone": 'a name in quotes, such as "Europe/Paris"',
+    "recorder_timezone": 'a name in quotes, such as "UTC"',
+    "recording": '"continuous" or "motion"',
+    "longest_quiet_hours": "a number above 0, such as 72",
+    "time_pattern": 'up to 200 characters in quotes, such as "%d-%m-%Y_%H.%M.%S"',
+    "metadata_time": '"utc", "local" or "ignore"',
+    "start": "a date and time, such as 2024-05-06T08:00:00",
+    "starts": 'a table headed [starts], with lines such as "clip.mp4" = 2024-05-06T08:00:00',
     "line": f"up to {MAX_SHAPES} tables, each headed [[line]]",
     "zone": f"up to {MAX_SHAPES} tables, each headed [[zone]]",
-    "points": "[x, y] pairs of pixels, two for a line and three or more for a zone, such as [[400, 100], [400, 500]]",
+    "points": f"[x, y] pairs of pixels, 2 for a line and 3 to {MAX_CORNERS} for a zone, such as [[40, 10], [40, 50]]",
     "directions": 'names in quotes, such as { left = "to town", right = "to the station" }',
     "alert": 'a list of kinds from "pedestrian", "cyclist" and "wheelchair"',
 }
@@ -114,7 +134,7 @@ class Zone(_Table):
     """A polygon, and the kinds of road user that matter in it."""
 
     name: Name
-    points: Annotated[tuple[Point, ...], Field(min_length=3)]
+    points: Annotated[tuple[Point, ...], Field(min_length=3, max_length=MAX_CORNERS)]
     alert: tuple[Literal["pedestrian", "cyclist", "wheelchair"], ...] = ()
 
     @model_validator(mode="after")
@@ -127,11 +147,18 @@ class Zone(_Table):
 
 
 class Site(_Table):
-    """One camera's name, time zone, lines and zones. Points are pixels of the upright picture."""
+    """One camera's name, time zone, way of recording, lines and zones. Points are pixels of the upright picture."""
 
     version: Annotated[int, Field(strict=True, ge=1)] = VERSION
     name: Annotated[str, Field(max_length=200)] = ""
     timezone: str | None = None
+    recorder_timezone: str | None = None
+    recording: Literal["continuous", "motion"] | None = None
+    longest_quiet_hours: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 24.0
+    time_pattern: Name | None = None
+    metadata_time: Literal["utc", "local", "ignore"] | None = None
+    start: Start | None = None
+    starts: dict[str, Start] = {}
     lines: tuple[Line, ...] = Field(default=(), alias="line", max_length=MAX_SHAPES)
     zones: tuple[Zone, ...] = Field(default=(), alias="zone", max_length=MAX_SHAPES)
 
@@ -185,6 +212,11 @@ class Site(_Table):
                 'This machine\'s time zone is unknown; put one in the site file, such as timezone = "Europe/Paris".'
             ) from error
 
+    @property
+    def recorder_zone(self) -> ZoneInfo:
+        """The time zone that the recorder's clock is set to."""
+        return ZoneInfo(self.recorder_timezone) if self.recorder_timezone else self.zone_info
+
     def check_fits(self, size: Size) -> None:
         """Raise `SiteError` unless every line and zone lies in a picture of this size, its edge included."""
         width, height = size
@@ -197,7 +229,24 @@ class Site(_Table):
                         f"{width}×{height} picture; keep x from 0 to {width} and y from 0 to {height}."
                     )
 
-    @field_validator("timezone")
+    @field_validator("time_pattern")
+    @classmethod
+    def _whole_time(cls, pattern: str | None) -> str | None:
+        if pattern:
+            TimePattern(pattern)
+        return pattern
+
+    @field_validator("starts", mode="before")
+    @classmethod
+    def _file_names(cls, starts: Any) -> Any:
+        for key, value in starts.items() if isinstance(starts, dict) else ():
+            if isinstance(value, dict):
+                raise ValueError(f'a name under [starts] that begins {key!r} has a dot; put it in quotes: "clip.mp4"')
+            if key in cls.model_fields and not isinstance(value, datetime):
+                raise ValueError(f"{key!r} is under [starts]; move it above that heading")
+        return starts
+
+    @field_validator("timezone", "recorder_timezone")
     @classmethod
     def _real_timezone(cls, timezone: str | None) -> str | None:
         if timezone is None:

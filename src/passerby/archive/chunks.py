@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from passerby.archive.timeline import Footage
+from passerby.archive.footage import Footage
 from passerby.video.recording import Chunk, Span
 
 CHUNK_SECONDS = 300.0

@@ -1,7 +1,6 @@
-"""Tell a second copy of some footage from a second camera that was recording at the same time."""
+"""Tell a second copy of some footage from a second camera by their pictures."""
 
 import filecmp
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,17 +9,10 @@ from passerby.boxes import Array
 from passerby.video.decode import snapshots
 from passerby.video.recording import Recording, Span
 
-_CAMERA_NUMBER = re.compile(r"(?:camera|cam|(?<![a-z])(?:channel|ch))[-_ ]?(\d{1,3})(?!\d)", re.IGNORECASE)
 _THUMBNAIL = 48, 32
 _LEAST_CORRELATION = 0.7
 _SHIFTS_SECONDS = [tenths / 10 for tenths in range(-15, 16)]
 _NOISE_LEVELS = 4.0
-
-
-def numbered_apart(one: Recording, other: Recording) -> bool:
-    """Whether the names give different camera or channel numbers."""
-    first, second = ({int(number) for number in _CAMERA_NUMBER.findall(each.name)} for each in (one, other))
-    return bool(first and second) and first != second
 
 
 def look_different(one: Recording, other: Recording) -> bool:
@@ -31,6 +23,12 @@ def look_different(one: Recording, other: Recording) -> bool:
     # Names round their times, and a camera may shake, so the same instant is sought on both sides.
     firsts, seconds = _thumbnails(one, [middle]), _thumbnails(other, [middle + shift for shift in _SHIFTS_SECONDS])
     return bool(firsts and seconds) and not any(_alike(firsts[0], second) for second in seconds)
+
+
+def share_a_view(some: Sequence[Recording], others: Sequence[Recording]) -> bool:
+    """Whether any of some recordings looks like any of the others, whenever they were made."""
+    firsts, seconds = ([p for each in side for p in _thumbnails(each, [each.start])] for side in (some, others))
+    return not (firsts and seconds) or any(_alike(first, second) for first in firsts for second in seconds)
 
 
 def _thumbnails(recording: Recording, times: Sequence[float]) -> list[Array]:

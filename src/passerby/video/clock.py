@@ -1,10 +1,11 @@
-"""Read a recording's start from its file's name."""
+"""Read a date and time from a file's name, and find the instants that it can mean."""
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+_EPOCH = datetime(1970, 1, 1)
 _STAMP = re.compile(
     r"""
     (?<!\d) (?P<year>19[7-9]\d|20\d\d) (?P<dash>[-_. ]?) (?P<month>0[1-9]|1[0-2]) (?P=dash) (?P<day>[0-3]\d)
@@ -36,6 +37,18 @@ class NamedStart:
     """How many seconds later the true start may be: 60 for a name without seconds, otherwise 1."""
 
 
+def start_at(time: datetime, zone: ZoneInfo, resolution: float = 1.0) -> NamedStart:
+    """Read a time in `zone`, unless it has an offset of its own."""
+    offset, written = time.utcoffset(), time.replace(tzinfo=None)
+    return _start(written, _zone_offsets(written, zone) if offset is None else [offset], resolution)
+
+
+def before_time(stem: str) -> str:
+    """What stands before the date and time in a name, or nothing if it has none."""
+    match = _STAMP.search(stem)
+    return stem[: match.start()] if match else ""
+
+
 def named_start(stem: str, zone: ZoneInfo) -> NamedStart | None:
     """Read the first year-first date and time in a name without its extension, in `zone` unless it gives an offset."""
     for match in _STAMP.finditer(stem):
@@ -45,9 +58,12 @@ def named_start(stem: str, zone: ZoneInfo) -> NamedStart | None:
             continue
         offset = _stated_offset(match, written, zone)
         offsets = _zone_offsets(written, zone) if offset is None else [offset]
-        instants = tuple((written - each).replace(tzinfo=UTC).timestamp() for each in offsets)
-        return NamedStart(written, instants, 1.0 if match["second"] else 60.0)
+        return _start(written, offsets, 1.0 if match["second"] else 60.0)
     return None
+
+
+def _start(written: datetime, offsets: list[timedelta], resolution: float) -> NamedStart:
+    return NamedStart(written, tuple((written - each - _EPOCH).total_seconds() for each in offsets), resolution)
 
 
 def _written(match: re.Match[str]) -> datetime:

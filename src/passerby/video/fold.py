@@ -31,6 +31,8 @@ def unfold(files: Sequence[Twofold], known: Sequence[Recording]) -> tuple[list[R
     before = max((other.end for other in known if other.start < first), default=-math.inf)
     after = min((other.start for other in known if other.start > first), default=math.inf)
     forwards, backwards = _run(files, before, forwards=True), _run(files[::-1], after, forwards=False)
+    last = max(file.starts[-1] + file.recording.duration for file in files)
+    taken = [other for other in known if other.end > first and other.start < last]
     sure: list[Recording] = []
     unsure: list[Recording] = []
     for file in sorted(files, key=lambda file: (file not in forwards and file not in backwards, file.starts[0])):
@@ -39,10 +41,11 @@ def unfold(files: Sequence[Twofold], known: Sequence[Recording]) -> tuple[list[R
         free = (
             option
             for option in options
-            if option.start > before - _TOUCH_SECONDS and not any(_clash(option, other) for other in sure + unsure)
+            if option.start > before - _TOUCH_SECONDS and not any(_clash(option, other) for other in taken)
         )
         placed = next(free, options[0])
         (sure if set(ties) == {(placed.start, True)} else unsure).append(placed)
+        taken.append(placed)
     return sure, unsure
 
 

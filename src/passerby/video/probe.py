@@ -48,6 +48,12 @@ def probe(path: Path, *, name: str | None = None, start: float | None = None) ->
     return Recording(path, name, name if start is None else UTC_CLOCK, start or 0.0, round(duration, 3), fps, size)
 
 
+def picture_size(path: Path) -> Size:
+    """The upright size of a video's picture, or raise `VideoError`."""
+    with closing(Source(path)) as source:
+        return _size(source, path)
+
+
 def frame_times(recording: Recording) -> Array:
     """The sorted offsets of all frames from the recording's start, in seconds, found without decoding."""
     with closing(Source(recording.path, recording.fps)) as source:

@@ -17,14 +17,20 @@ class Recording:
     name: str
     """What tables call it: its path below the folder that was searched, with forward slashes."""
     clock: str
-    """`UTC_CLOCK`, or `name` for a video with no known start."""
+    """`UTC_CLOCK`, or `name` for a video with no known start, whose later chapters share its clock."""
     start: float
     """Time of the first frame on that clock."""
     duration: float
     fps: float
     """Mean frames a second. Times never come from it where the file has timestamps."""
     size: Size
-    """Of the upright picture."""
+    """Of the upright picture that frames are scaled to, and that lines and zones refer to."""
+    coded_size: Size | None = None
+    """Of the file's own upright picture, where that is not `size`, as in a sub stream."""
+
+    @property
+    def stream_size(self) -> Size:
+        return self.coded_size or self.size
 
     @property
     def end(self) -> float:
