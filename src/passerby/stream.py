@@ -11,7 +11,7 @@ import numpy as np
 from passerby.archive.chunks import CHUNK_SECONDS
 from passerby.archive.folder import MODEL
 from passerby.archive.pool import cores
-from passerby.archive.worker import detector_of
+from passerby.archive.worker import networks_of
 from passerby.boxes import Array, Size
 from passerby.detect.finders import OwnDetector
 from passerby.detect.teacher import Teacher
@@ -118,8 +118,7 @@ class Stream:
         view = self._model.view if self._model else View.open(first.size)
         if view.size != first.size:
             raise ModelError(f"The site model is for {view.size[0]}×{view.size[1]} pictures; feed frames of that size.")
-        detector = detector_of(self._model, self._teacher) if self._model else self._teacher
-        return Pipeline.learned(view, first.luma(view.working_size), detector, self._teacher)
+        return Pipeline.learned(view, first.luma(view.working_size), *networks_of(self._model, self._teacher))
 
     def _latest_chunk(self, pipeline: Pipeline) -> tuple[str, float, float, list[Track]]:
         tracks = pipeline.tracks(self._chunk_start)

@@ -158,7 +158,7 @@ def _footage(paths: Location | Iterable[Location], site: Site, folder: Path) -> 
     places = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
     if not places:
         raise VideoError("No footage was given; name a video file, or a folder that holds some.")
-    footage = find_footage(places, site.zone_info, skip=folder)
+    footage = find_footage(places, site, skip=folder)
     site.check_fits(footage.size)
     return footage
 

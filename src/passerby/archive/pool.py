@@ -17,6 +17,8 @@ from passerby.video.recording import Chunk
 
 _LEAST_SECONDS = 120.0
 """For less video than this, starting processes takes longer than they save."""
+_MOST_ON_A_GPU = 3
+"""Each holds its own copy of the teacher on the card."""
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 _in_this_process: tuple[Worker, Any]
@@ -32,6 +34,8 @@ def process(
 ) -> Iterator[Outcome]:
     """The outcome of each chunk, as it is finished. A caller's own detector stays in the caller's process."""
     workers = min(workers, len(chunks))
+    if workers > _MOST_ON_A_GPU and isinstance(method, SiteModel) and not method.student and teacher.on_gpu:
+        workers = _MOST_ON_A_GPU
     if workers < 2 or not isinstance(method, SiteModel) or sum(c.end - c.start for c in chunks) < _LEAST_SECONDS:
         worker = Worker(method, teacher)
         yield from (worker.process(chunk, advance) for chunk in chunks)

@@ -32,8 +32,8 @@ class Worker:
     """Holds the networks, which are loaded once and only when they are needed."""
 
     def __init__(self, method: Method, teacher: Teacher) -> None:
-        self._method, self._teacher = method, teacher
-        self._detector = detector_of(method, teacher) if isinstance(method, SiteModel) else teacher
+        self._method = method
+        self._detector, self._teacher = networks_of(method if isinstance(method, SiteModel) else None, teacher)
 
     def process(self, chunk: Chunk, advance: Callable[[float], None]) -> Outcome:
         """`advance` is told how many more seconds of the chunk have been watched."""
@@ -56,8 +56,9 @@ class Worker:
         return Pipeline.learned(model.view, background_of(chunk, model), self._detector, self._teacher)
 
 
-def detector_of(model: SiteModel, teacher: Teacher) -> Detector:
-    return Student(model.student) if model.student else teacher
+def networks_of(model: SiteModel | None, teacher: Teacher) -> tuple[Detector, Teacher]:
+    """Who detects, and who gives second opinions."""
+    return (Student(model.student), teacher.on_cpu()) if model and model.student else (teacher, teacher)
 
 
 def background_of(chunk: Chunk, model: SiteModel) -> Array:

@@ -16,6 +16,7 @@ from passerby.detect.weights import REPOSITORY, find_weights
 from passerby.errors import ModelError
 from passerby.nets.cpu import CpuNetwork
 from passerby.nets.detr import STRIDE, detr, fold
+from passerby.nets.gpu import GpuNetwork, has_gpu
 from passerby.scene.view import Look
 
 _SHEETS = ((320, 256), (512, 384), LARGEST_SHEET)
@@ -31,11 +32,19 @@ class Teacher:
     Nothing is loaded until the first picture. Scores are the cube of DETR's probabilities, which are overconfident.
     """
 
-    def __init__(self, folder: Path | None = None, *, threads: int = 1) -> None:
-        self.folder, self.threads = folder, threads
-        self._networks: dict[Size, CpuNetwork] = {}
-        self.pixels = 0
-        """How much the network has looked at so far."""
+    def __init__(self, folder: Path | None = None, *, threads: int = 1, allow_gpu: bool = True) -> None:
+        self.folder, self.threads, self._allow_gpu = folder, threads, allow_gpu
+        self._networks: dict[Size, CpuNetwork | GpuNetwork] = {}
+
+    @property
+    def on_gpu(self) -> bool:
+        return self._allow_gpu and has_gpu()
+
+    def on_cpu(self) -> "Teacher":
+        """For a job with a few questions, which the CPU answers before a GPU is ready."""
+        return (
+            self if self._networks and not self.on_gpu else Teacher(self.folder, threads=self.threads, allow_gpu=False)
+        )
 
     def detect(self, look: Look) -> Detections:
         """The road users in a look's regions, in working pixels."""
@@ -49,7 +58,9 @@ class Teacher:
 
     def see(self, pictures: Sequence[Array], sheet: Size | None = None) -> list[Detections]:
         """The `Thing`s in each RGB picture, in its own pixels."""
-        sheets = [sheet] if sheet else _SHEETS
+        if not pictures:
+            return []
+        sheets = [LARGEST_SHEET] if self.on_gpu else [sheet] if sheet else _SHEETS
         tiles = [
             (index, across, down, picture[down[0] : down[1], across[0] : across[1]])
             for index, picture in enumerate(pictures)
@@ -66,8 +77,6 @@ class Teacher:
 
     def _on_sheets(self, pictures: Sequence[Array], sheets: Sequence[Size]) -> list[Detections]:
         """Lay the pictures out on whichever size of sheet takes the fewest pixels, and run the network on each."""
-        if not pictures:
-            return []
         sizes = [(picture.shape[1] + _GUTTER, picture.shape[0] + _GUTTER) for picture in pictures]
         rooms = {sheet: (sheet[0] + _GUTTER, sheet[1] + _GUTTER) for sheet in sheets}
         layouts = {sheet: pack(sizes, room) for sheet, room in rooms.items() if (np.max(sizes, 0) <= room).all()}
@@ -88,13 +97,16 @@ class Teacher:
     def _run(self, sheets: Array) -> list[Detections]:
         size = sheets.shape[2], sheets.shape[1]
         if size not in self._networks:
-            self._networks[size] = CpuNetwork(detr, self._weights, (1, *sheets.shape[1:]), threads=self.threads)
-        self.pixels += sheets.size // 3
-        outputs = (self._networks[size](sheet[None]) for sheet in sheets)
+            self._networks[size] = (
+                GpuNetwork(detr, self.weights)
+                if self.on_gpu
+                else CpuNetwork(detr, self.weights, (1, *sheets.shape[1:]), threads=self.threads)
+            )
+        outputs = self._networks[size].each(sheets[:, None])
         return [_decode(classes[0], boxes[0], size) for classes, boxes in outputs]
 
     @cached_property
-    def _weights(self) -> dict[str, Array]:
+    def weights(self) -> dict[str, Array]:
         path = find_weights(self.folder)
         try:
             weights = fold(load_file(path))

@@ -1,8 +1,10 @@
 """Take frames from across the footage and the day's light, and choose those that can teach the most."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import loky
 import numpy as np
 
 from passerby.boxes import Array, Size, centres, heights, widths
@@ -16,7 +18,7 @@ from passerby.video.recording import Chunk
 NOBODY = np.empty((0, 4), np.float32)
 _DAY = 86_400
 _GOLDEN = (5**0.5 - 1) / 2
-_MOST_PIXELS_HELD = 150e6
+_MOST_PIXELS_HELD, _MOST_READERS = 100e6, 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +43,21 @@ def stretches(chunks: Sequence[Chunk], view: View, frames_each: int, least_gap: 
     gain = min(1.0, ZOOM * view.working_size[0] / view.size[0])
     size: Size = round(view.size[0] * gain), round(view.size[1] * gain)
     frames_each = min(frames_each, int(_MOST_PIXELS_HELD / np.prod(size)))
-    for chunk in chunks:
+
+    def read(chunk: Chunk) -> list[Sample]:
         count = max(min(frames_each, int((chunk.end - chunk.start) / least_gap)), BACKGROUND_FRAMES)
         times = np.linspace(chunk.start, chunk.end, count, endpoint=False).tolist()
         frames = [frame.resized(size) for frame in snapshots(chunk.spans, times)]
-        if frames:
-            spread = frames[:: max(len(frames) // BACKGROUND_FRAMES, 1)]
-            background = median_background([frame.luma(view.working_size) for frame in spread])
-            yield [compare(frame, background, view) for frame in frames]
+        if not frames:
+            return []
+        spread = frames[:: max(len(frames) // BACKGROUND_FRAMES, 1)]
+        background = median_background([frame.luma(view.working_size) for frame in spread])
+        return [compare(frame, background, view) for frame in frames]
+
+    readers = min(loky.cpu_count(), _MOST_READERS)
+    with ThreadPoolExecutor(readers) as pool:
+        for first in range(0, len(chunks), readers):
+            yield from filter(None, list(pool.map(read, chunks[first : first + readers])))
 
 
 def compare(frame: Frame, background: Array, view: View) -> Sample:

@@ -1,4 +1,4 @@
-"""Train the student in JAX."""
+"""Train the student in JAX, on a GPU where there is one."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,7 @@
 """Run a network on the CPU, in OpenVINO."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -79,7 +79,10 @@ class CpuNetwork:
         self._request = _core().compile_model(model, "CPU", options).create_infer_request()
 
     def __call__(self, pixels: Array) -> list[Array]:
-        """The outputs, which the next call overwrites."""
         self._request.set_input_tensor(ov.Tensor(np.ascontiguousarray(pixels), shared_memory=True))
         self._request.infer(share_outputs=True)
-        return [tensor.data for tensor in self._request.output_tensors]
+        return [tensor.data.copy() for tensor in self._request.output_tensors]
+
+    def each(self, batches: Iterable[Array]) -> Iterable[list[Array]]:
+        """The outputs for each batch in turn."""
+        return map(self, batches)
