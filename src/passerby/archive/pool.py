@@ -1,14 +1,20 @@
-"""Spread chunks over the machine's cores."""
+"""Spread chunks over the machine's cores, or over a cluster."""
 
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import cv2
 import loky
 
+from passerby.archive.cluster import connect
 from passerby.archive.worker import Method, Outcome, Worker
 from passerby.detect.teacher import Teacher
 from passerby.errors import PasserbyError
@@ -19,9 +25,12 @@ _LEAST_SECONDS = 120.0
 """For less video than this, starting processes takes longer than they save."""
 _MOST_ON_A_GPU = 3
 """Each holds its own copy of the teacher on the card."""
+_CHUNKS_A_WORKER = 2
+"""One in hand and one waiting, so that memory does not grow with the length of the footage."""
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
-_in_this_process: tuple[Worker, Any]
+_here = threading.local()
+"""What a worker keeps between chunks. A network serves one thread, and a cluster's workers may have several."""
 
 
 def cores() -> int:
@@ -29,44 +38,108 @@ def cores() -> int:
     return loky.cpu_count()
 
 
+def worker_count(asked: int | None) -> int:
+    """How many workers to start on this machine."""
+    if asked is not None and asked < 1:
+        raise PasserbyError(f"There cannot be {asked} workers; give 1 or more.")
+    return min(asked or cores(), 4 * cores())
+
+
 def process(
-    chunks: Sequence[Chunk], method: Method, teacher: Teacher, workers: int, advance: Callable[[float], None]
+    chunks: Sequence[Chunk],
+    method: Method,
+    teacher: Teacher,
+    workers: int,
+    advance: Callable[[float], None],
+    cluster: str | None = None,
 ) -> Iterator[Outcome]:
-    """The outcome of each chunk, as it is finished. A caller's own detector stays in the caller's process."""
+    """The outcome of each chunk, as it is finished. A caller's own detector stays in the caller's process.
+
+    `cluster` is the address of a Dask scheduler, whose workers then take the place of this machine's.
+    """
+    if cluster is not None and chunks:
+        if not isinstance(method, SiteModel):
+            raise PasserbyError("A detector of your own runs only in your own process; leave out the cluster.")
+        yield from _on_cluster(chunks, _Task.of(method, teacher, 1), cluster, advance)
+        return
     workers = min(workers, len(chunks))
     if workers > _MOST_ON_A_GPU and isinstance(method, SiteModel) and not method.student and teacher.on_gpu:
         workers = _MOST_ON_A_GPU
     if workers < 2 or not isinstance(method, SiteModel) or sum(c.end - c.start for c in chunks) < _LEAST_SECONDS:
         worker = Worker(method, teacher)
         yield from (worker.process(chunk, advance) for chunk in chunks)
-        return
+    else:
+        yield from _on_cores(chunks, _Task.of(method, teacher, max(teacher.threads // workers, 1)), workers, advance)
 
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """Processes chunks in another process, which keeps its networks for as long as the model stays the same."""
+
+    model: SiteModel
+    key: tuple[str, Path | None, int]
+
+    @classmethod
+    def of(cls, model: SiteModel, teacher: Teacher, threads: int) -> "_Task":
+        return cls(model, (model.id, teacher.folder and teacher.folder.absolute(), threads))
+
+    def __call__(self, chunk: Chunk) -> Outcome:
+        if getattr(_here, "key", None) != self.key:
+            _, folder, threads = self.key
+            cv2.setNumThreads(1)
+            _here.worker, _here.key = Worker(self.model, Teacher(folder, threads=threads)), self.key
+        return _here.worker.process(chunk, getattr(_here, "advance", lambda seconds: None))
+
+
+def _on_cluster(
+    chunks: Sequence[Chunk], task: _Task, address: str, advance: Callable[[float], None]
+) -> Iterator[Outcome]:
+    with connect(address, task) as cluster:
+        for done in _rounds(chunks, cluster.submit, cluster.threads):
+            for outcome in done:
+                advance(outcome.chunk.end - outcome.chunk.start)
+                yield outcome
+
+
+def _on_cores(
+    chunks: Sequence[Chunk], task: _Task, workers: int, advance: Callable[[float], None]
+) -> Iterator[Outcome]:
     # Unlike multiprocessing's, loky's processes do not run the caller's script again.
-    news = loky.backend.get_context().Queue()
-    setup = method, teacher.folder, max(teacher.threads // workers, 1), news
-    pool = loky.ProcessPoolExecutor(workers, initializer=_start, initargs=setup, env=_ONE_THREAD, timeout=30)
-    waiting, running = iter(chunks), set[Any]()
+    context = loky.backend.get_context()
+    news, (lifeline, held) = context.Queue(), context.Pipe(duplex=False)
+    pool = loky.ProcessPoolExecutor(workers, initializer=_start, initargs=(news, lifeline), env=_ONE_THREAD)
     try:
-        while running := running | {pool.submit(_process, c) for c in islice(waiting, 2 * workers - len(running))}:
-            done, running = wait(running, 0.25, FIRST_COMPLETED)
+        for done in _rounds(chunks, lambda chunk: pool.submit(task, chunk), lambda: workers):
             while not news.empty():
                 advance(news.get())
-            yield from (future.result() for future in done)
+            yield from done
     except loky.BrokenProcessPool as error:
         raise PasserbyError(
             "A worker was killed, perhaps for lack of memory; run again with fewer --workers to carry on from here."
         ) from error
     finally:
         pool.shutdown(kill_workers=True)
+        held.close()
 
 
-def _start(model: SiteModel, folder: Any, threads: int, news: Any) -> None:
-    global _in_this_process
+def _rounds(
+    chunks: Sequence[Chunk], submit: Callable[[Chunk], Future[Outcome]], workers: Callable[[], int]
+) -> Iterator[Iterator[Outcome]]:
+    """Keep the workers supplied, and give what they have finished several times a second."""
+    waiting, running = iter(chunks), set[Future[Outcome]]()
+    while running := running | set(map(submit, islice(waiting, max(_CHUNKS_A_WORKER * workers() - len(running), 0)))):
+        done, running = wait(running, 0.25, FIRST_COMPLETED)
+        yield (future.result() for future in done)
+
+
+def _start(news: Any, lifeline: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C, and ends its workers.
-    cv2.setNumThreads(1)
-    _in_this_process = Worker(model, Teacher(folder, threads=threads)), news
+    _here.advance = news.put
+    threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
 
 
-def _process(chunk: Chunk) -> Outcome:
-    worker, news = _in_this_process
-    return worker.process(chunk, news.put)
+def _end_with_parent(lifeline: Any) -> None:
+    """Only the parent holds the other end of this pipe, so it closes however the parent dies."""
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
+    os._exit(1)
