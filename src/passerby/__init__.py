@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from passerby.archive.export import export
     from passerby.archive.jobs import learn, run
+    from passerby.archive.preview import preview
     from passerby.boxes import Detections
     from passerby.drawn.demo import demo
     from passerby.errors import PasserbyError
@@ -17,7 +18,19 @@ if TYPE_CHECKING:
     from passerby.site import Site
     from passerby.stream import Stream
 
-__all__ = ["Detections", "Kind", "PasserbyError", "Site", "Stream", "check", "demo", "export", "learn", "run"]
+__all__ = [
+    "Detections",
+    "Kind",
+    "PasserbyError",
+    "Site",
+    "Stream",
+    "check",
+    "demo",
+    "export",
+    "learn",
+    "preview",
+    "run",
+]
 
 _HOMES = {
     "Detections": "boxes",
@@ -29,6 +42,7 @@ _HOMES = {
     "demo": "drawn.demo",
     "export": "archive.export",
     "learn": "archive.jobs",
+    "preview": "archive.preview",
     "run": "archive.jobs",
 }
 

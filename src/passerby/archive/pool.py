@@ -2,10 +2,11 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -28,6 +29,8 @@ _MOST_ON_A_GPU = 3
 _CHUNKS_A_WORKER = 2
 """One in hand and one waiting, so that memory does not grow with the length of the footage."""
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+"""loky would take a teacher that is loaded late for a leak."""
 
 _here = threading.local()
 """What a worker keeps between chunks. A network serves one thread, and a cluster's workers may have several."""
@@ -107,8 +110,11 @@ def _on_cores(
     # Unlike multiprocessing's, loky's processes do not run the caller's script again.
     context = loky.backend.get_context()
     news, (lifeline, held) = context.Queue(), context.Pipe(duplex=False)
-    pool = loky.ProcessPoolExecutor(workers, initializer=_start, initargs=(news, lifeline), env=_ONE_THREAD)
+    settings = _ONE_THREAD | _NO_RESTARTS
+    pool = loky.ProcessPoolExecutor(workers, initializer=_start, initargs=(news, lifeline), env=settings)
     try:
+        with _ctrl_c_held():
+            pool.submit(int)  # The first task starts the processes.
         for done in _rounds(chunks, lambda chunk: pool.submit(task, chunk), lambda: workers):
             while not news.empty():
                 advance(news.get())
@@ -130,6 +136,19 @@ def _rounds(
     while running := running | set(map(submit, islice(waiting, max(_CHUNKS_A_WORKER * workers() - len(running), 0)))):
         done, running = wait(running, 0.25, FIRST_COMPLETED)
         yield (future.result() for future in done)
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Processes that are started meanwhile inherit this, so Ctrl-C draws no traceback from them while they import."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start(news: Any, lifeline: Any) -> None:

@@ -3,8 +3,10 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,6 +26,9 @@ Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Videos of 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of a run.")]
 SiteFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A site file, with lines and a time zone.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for all that is known about this camera.")]
+Camera = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which camera, where there are several. --dry-run lists them.")
+]
 Weights = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A folder with the teacher's model.safetensors, to download nothing.")
 ]
@@ -41,21 +46,35 @@ def run(
         str | None, typer.Option(metavar="NAME", help="student or teacher. [default: whichever pays]")
     ] = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="Cores to use. [default: all]")] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the counting.")
+    ] = None,
+    camera: Camera = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show the cameras, the period, the gaps and the time it will take.")
+    ] = False,
     teacher: Weights = None,
 ) -> None:
     """Count footage by kind, direction and quarter-hour."""
-    with messages.progress_bars() as progress:
-        options = {"out": out, "detector": detector, "workers": workers, "teacher": teacher, "progress": progress}
-        result = passerby.run(paths, site=site, lines=line or (), **options)  # type: ignore[arg-type]
+    job: dict[str, Any] = {"site": site, "lines": line or (), "out": out, "camera": camera}
+    job |= {"detector": detector, "workers": workers}
+    if dry_run:
+        cameras = passerby.preview(paths, **job)
+        messages.show_preview(cameras)
+        raise typer.Exit(1 if any(each.problems for each in cameras) else 0)
+    with _interruptible(), messages.progress_bars() as progress:
+        result = passerby.run(paths, **job, cluster=cluster, teacher=teacher, progress=progress)
     messages.show_run(result)
     raise typer.Exit(1 if result.problems else 0)
 
 
 @app.command()
-def learn(paths: Paths, site: SiteFile = None, out: Out = Path("passerby-out"), teacher: Weights = None) -> None:
+def learn(
+    paths: Paths, site: SiteFile = None, out: Out = Path("passerby-out"), camera: Camera = None, teacher: Weights = None
+) -> None:
     """Learn a camera's scene, so that later runs are fast."""
     with messages.progress_bars() as progress:
-        result = passerby.learn(paths, site=site, out=out, teacher=teacher, progress=progress)
+        result = passerby.learn(paths, site=site, out=out, camera=camera, teacher=teacher, progress=progress)
     messages.show_lesson(result)
     raise typer.Exit(1 if result.problems else 0)
 
@@ -91,12 +110,22 @@ def demo(out: Out = Path("passerby-demo"), teacher: Weights = None) -> None:
     messages.show_demo(result)
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        messages.warn("Stopped; what was finished is kept, and the same command carries on from there.")
+        raise typer.Exit(130) from None
+
+
 def main() -> None:
     """Exit with 0 when done, 1 when done but some footage was unreadable, and 2 when nothing could be done."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    # The hub client's retries and its advice to log in would bury our one sentence.
+    # The hub client's retries and advice to log in, and Dask's tracebacks, would bury our one sentence.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     try:
         app(prog_name="passerby")
     except PasserbyError as error:

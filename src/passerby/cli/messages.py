@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -12,6 +12,7 @@ from passerby.progress import COUNTING, Progress
 
 if TYPE_CHECKING:
     from passerby.archive.jobs import LearnResult, RunResult
+    from passerby.archive.preview import Preview
     from passerby.drawn.demo import DemoResult
     from passerby.reporting.check import Check
 
@@ -92,6 +93,33 @@ def show_run(result: "RunResult") -> None:
     _list_problems(result.problems)
 
 
+def show_preview(cameras: Sequence["Preview"]) -> None:
+    for camera in cameras:
+        name = f'Camera "{camera.name}"' if camera.name else "One camera"
+        width, height = camera.size
+        say(f"{name}: {several(camera.files, 'file')}, {width}×{height}, {_duration(camera.seconds)} of video.")
+        if camera.period:
+            say(f"From {_between(*camera.period)}, with {several(len(camera.gaps), 'gap')}.")
+        longest = sorted(camera.gaps, key=lambda gap: gap[0].timestamp() - gap[1].timestamp())[:_MOST_LISTED]
+        for start, end in sorted(longest, key=lambda gap: gap[0].timestamp()):
+            say(f"  No video from {_between(start, end)} ({_duration(end.timestamp() - start.timestamp())}).")
+        if shorter := len(camera.gaps) - len(longest):
+            say(f"  And {several(shorter, 'shorter gap')}.")
+        if held := round(camera.seconds - camera.seconds_to_process):
+            say(f"The output folder already holds {_duration(held)} of it.")
+        if camera.seconds_to_process:
+            least, most = map(_roughly, camera.estimate)
+            took = least if least == most else f"{least} if the scene is quiet and {most} if it is busy"
+            say(f"With {several(camera.workers, 'worker')} on this machine, the run should take about {took}.")
+        for note in camera.notes:
+            say(note)
+        _list_problems(camera.problems)
+        say("")
+    if len(cameras) > 1:
+        say("Choose one with --camera, and give each its own --out.")
+    say("Nothing was counted or written.")
+
+
 def show_lesson(result: "LearnResult") -> None:
     lesson = result.model.lesson
     people = f"{several(lesson.people, 'sighting')} of people, {lesson.cyclists:,} of them on bicycles"
@@ -149,6 +177,16 @@ def _list_problems(problems: Sequence[str]) -> None:
         warn(problem)
     if len(problems) > _MOST_LISTED:
         warn(f"There are {len(problems) - _MOST_LISTED:,} more such problems; a run lists them all in run.json.")
+
+
+def _between(start: datetime, end: datetime) -> str:
+    return " to ".join(moment.isoformat(" ", "seconds") for moment in (start, end))
+
+
+def _roughly(seconds: float) -> str:
+    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+    unit, length = next((each for each in units if seconds >= 2 * each[1]), ("second", 1))
+    return several(round(float(f"{seconds / length:.2g}")), unit)
 
 
 def _duration(seconds: float) -> str:

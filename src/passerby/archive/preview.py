@@ -1,0 +1,155 @@
+"""What a run would find, and how long it would take, with nothing written and no network loaded."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+
+from passerby.archive import folder as folders
+from passerby.archive.chunks import CHUNK_SECONDS
+from passerby.archive.jobs import _LOOKS_WORTH_LEARNING, Location, _site
+from passerby.archive.pool import cores, worker_count
+from passerby.archive.timeline import Footage, find_cameras
+from passerby.boxes import Size
+from passerby.errors import VideoError
+from passerby.pipeline import LOOKS_PER_SECOND
+from passerby.scene.model import SiteModel
+from passerby.site import Site
+from passerby.store import DATABASE, Store
+from passerby.video.coverage import merge, remainder
+from passerby.video.recording import Span
+from passerby.video.source import Source
+
+Period = tuple[datetime, datetime]
+
+_QUIET_COST, _BUSY_COST = 0.4, 1.9
+"""Of a run with a student, as multiples of the cost of decoding."""
+_TEACHER_SECONDS_A_LOOK = 0.3
+"""Of one core, where the whole picture is busy."""
+_START_SECONDS, _LEARNING_SECONDS = 3.0, 60.0
+_SAMPLES, _SAMPLE_SECONDS = 4, 0.15
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """One camera's footage. Times are in the site's time zone."""
+
+    name: str
+    """What selects it, as `camera`. It may be empty where there is only one."""
+    files: int
+    size: Size
+    seconds: float
+    """Of video, counting each moment once."""
+    period: Period | None
+    """None where no file has a known start."""
+    gaps: list[Period]
+    seconds_to_process: float
+    """Of video that the output folder does not hold yet."""
+    workers: int
+    """How many the footage can keep busy."""
+    estimate: tuple[float, float]
+    """Seconds of wall time on this machine's processor, learning included, if the scene is quiet and if it is busy."""
+    problems: list[str]
+    """A sentence for each file that cannot be read."""
+    notes: list[str]
+
+
+def preview(
+    paths: Location | Iterable[Location],
+    *,
+    site: Site | Location | None = None,
+    lines: Iterable[str | Sequence[float]] = (),
+    out: Location = folders.DEFAULT,
+    camera: str | None = None,
+    detector: str | None = None,
+    workers: int | None = None,
+) -> list[Preview]:
+    """Describe each camera at or under `paths`, and the job that `run` would have with the same arguments."""
+    folder, workers = Path(out), min(worker_count(workers), cores())
+    chosen, notes = _site(site, list(lines), folder)
+    places = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    cameras = find_cameras(places, chosen, skip=folder, camera=camera)
+    if len(cameras) == 1:
+        chosen.check_fits(cameras[0].size)
+    held, model = _held(folder), folders.load_model(folder)
+
+    def local(interval: tuple[float, float]) -> Period:
+        return datetime.fromtimestamp(interval[0], zone), datetime.fromtimestamp(interval[1], zone)
+
+    previews, zone = [], chosen.zone_info
+    for footage in cameras:
+        todo = [part for span in footage.spans for part in _not_held(span, held)]
+        # Of several cameras, the folder's model belongs to the one whose footage it holds.
+        ours = len(cameras) == 1 or todo != footage.spans
+        busy = max(min(workers, math.ceil(_length(todo) / CHUNK_SECONDS)), 1)
+        previews.append(
+            Preview(
+                footage.camera,
+                footage.files,
+                footage.size,
+                footage.seconds,
+                local(period) if (period := footage.period) else None,
+                list(map(local, footage.gaps)),
+                _length(todo),
+                busy,
+                _estimate(footage, todo, model if ours else None, detector, busy),
+                [message for _, message in footage.unreadable],
+                notes + footage.notes,
+            )
+        )
+    return previews
+
+
+def _held(folder: Path) -> dict[str, list[Span]]:
+    """The stored stretches of each file."""
+    held = defaultdict(list)
+    if (folder / DATABASE).is_file():
+        with Store(folder / DATABASE) as store:
+            for span in store.spans():
+                held[span.recording.name].append(span)
+    return held
+
+
+def _not_held(span: Span, held: dict[str, list[Span]]) -> list[Span]:
+    stored = merge((max(s.start, span.start), min(s.end, span.end)) for s in held.get(span.recording.name, ()))
+    return [Span(span.recording, *part) for part in remainder((span.start, span.end), stored)]
+
+
+def _looks(spans: Iterable[Span]) -> float:
+    return sum((span.end - span.start) * min(span.recording.fps, LOOKS_PER_SECOND) for span in spans)
+
+
+def _length(spans: Iterable[Span]) -> float:
+    return sum(span.end - span.start for span in spans)
+
+
+def _estimate(
+    footage: Footage, todo: Sequence[Span], model: SiteModel | None, detector: str | None, workers: int
+) -> tuple[float, float]:
+    decoding = _length(todo) * _decoding_cost(todo)
+    least, most, before = _QUIET_COST * decoding, _BUSY_COST * decoding, _START_SECONDS
+    worth_it = detector == "student" or (detector is None and _looks(footage.spans) >= _LOOKS_WORTH_LEARNING)
+    if worth_it and not (model and model.lesson.complete):
+        before += _LEARNING_SECONDS
+    elif detector == "teacher" or not (model and model.student):
+        most += _looks(todo) * _TEACHER_SECONDS_A_LOOK
+    return before + least / workers, before + most / workers
+
+
+def _decoding_cost(spans: Sequence[Span]) -> float:
+    """Seconds of one core for each second of video, from the beginnings of a few files."""
+    spent = decoded = 0.0
+    for span in spans[:: math.ceil(len(spans) / _SAMPLES) or 1]:
+        with suppress(VideoError), closing(Source(span.recording.path, span.recording.fps)) as source:
+            began = time.thread_time()
+            for _ in source.pictures():
+                decoded += 1 / span.recording.fps
+                if time.thread_time() > began + _SAMPLE_SECONDS:
+                    break
+            spent += time.thread_time() - began
+    return spent / decoded if decoded else 0.0
