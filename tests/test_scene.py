@@ -9,7 +9,7 @@ from passerby.boxes import intersections, share_inside
 from passerby.learning.labels import thresholds
 from passerby.scene.activity import CELL, LEAST_CHANGE, Activity, median_background, share_of_cells
 from passerby.scene.band import Band, ransac_iterations
-from passerby.scene.likeness import same_view
+from passerby.scene.likeness import LOST, edges, references, shift
 from passerby.scene.perspective import Perspective
 from passerby.scene.regions import plan_regions
 from passerby.scene.space import SearchSpace
@@ -127,7 +127,8 @@ def test_large_people_are_looked_at_in_a_halved_picture():
 
 
 def test_a_view_is_known_in_another_light_and_darkness_says_nothing():
-    other = np.random.default_rng(5).permutation(GROUND.T).T.copy()
-    assert same_view(GROUND, 255 - GROUND) is True
-    assert same_view(GROUND, other) is False
-    assert same_view(GROUND, GROUND // 100) is None
+    known, other = references([GROUND]), np.random.default_rng(5).permutation(GROUND.T).T.copy()
+    assert shift(known, edges(255 - GROUND)).tolist() == [0, 0]
+    assert shift(known, edges(np.roll(GROUND, (-6, 16), (0, 1)))).tolist() == [0.05, -0.05]
+    assert shift(known, edges(other)) is LOST
+    assert shift(known, edges(GROUND // 100)) is None

@@ -17,6 +17,7 @@ Size = tuple[int, int]
 
 MOTION = -1
 """The kind of a sighting that is only a patch of activity, which no detector has explained."""
+NOBODY = np.empty((0, 4), np.float32)
 CONFIDENT = 0.5
 """The score that starts a track. Weaker detections only continue one."""
 

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from passerby.archive.worker import background_of
 from passerby.boxes import Size
 from passerby.errors import ModelError, StoreError
 from passerby.files import write_whole, writing
 from passerby.learning.picture import draw_model
-from passerby.learning.sample import across_the_day
-from passerby.scene.likeness import same_view
+from passerby.learning.sample import across_the_day, opening
+from passerby.scene.likeness import LOST, edges, references, shift
 from passerby.scene.model import SiteModel
 from passerby.store import DATABASE, Store
 from passerby.video.recording import Chunk
 
 DEFAULT = "passerby-out"
 MODEL, PICTURE, SUMMARY = "site-model.safetensors", "learned.png", "run.json"
+_SUBSTITUTES = "relearned"
 _MOST_CHUNKS_COMPARED = 8
 _ANOTHER_FOLDER = "give this footage a folder of its own with --out"
 
@@ -50,16 +50,26 @@ def save_model(folder: Path, model: SiteModel) -> None:
     write_whole(folder / MODEL, model.to_bytes())
 
 
+def load_substitute(folder: Path, name: str) -> SiteModel:
+    return SiteModel.load(folder / _SUBSTITUTES / f"{name}.safetensors")
+
+
+def save_substitute(folder: Path, model: SiteModel) -> None:
+    """Keep a model that was learned for part of the footage."""
+    write_whole(folder / _SUBSTITUTES / f"{model.id}.safetensors", model.to_bytes())
+
+
 def check_same_camera(folder: Path, model: SiteModel, chunks: Sequence[Chunk]) -> None:
     """Refuse footage from another camera, whose counts would be mixed with this one's and made with its model."""
     _check_size(folder, model.view.size, chunks[0].size)
-    verdicts = set()
-    for chunk in across_the_day(chunks)[:_MOST_CHUNKS_COMPARED]:
-        background = background_of(chunk, model)
-        verdicts |= {same_view(background, known) for known in model.backgrounds}
-        if True in verdicts:
-            return
-    if False in verdicts:
+    known, lost = references(model.backgrounds), False
+    for chunk in [chunks[0], *across_the_day(chunks)[:_MOST_CHUNKS_COMPARED]]:
+        if (background := opening(chunk, model.view)[1]) is not None:
+            moved = shift(known, edges(background))
+            if moved is not None and moved is not LOST:
+                return
+            lost |= moved is LOST
+    if lost:
         raise ModelError(f"{folder} holds results for a camera with a different view; {_ANOTHER_FOLDER}.")
 
 

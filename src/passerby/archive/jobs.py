@@ -10,16 +10,18 @@ from pathlib import Path
 
 from passerby.archive import folder as folders
 from passerby.archive.chunks import plan_chunks
-from passerby.archive.pool import cores, process
+from passerby.archive.counting import Counting
+from passerby.archive.pool import cores
 from passerby.archive.timeline import Footage, find_footage
 from passerby.archive.worker import Method
 from passerby.detect.finders import OwnDetector
 from passerby.detect.teacher import Teacher
 from passerby.errors import ModelError, PasserbyError, VideoError
 from passerby.files import write_whole
+from passerby.learning.audit import Agreement
 from passerby.learning.lesson import learn_site, measure
 from passerby.pipeline import LOOKS_PER_SECOND
-from passerby.progress import COUNTING, Progress, silent
+from passerby.progress import Progress, silent
 from passerby.reporting.tables import Totals, write_tables
 from passerby.scene.model import SiteModel
 from passerby.site import Site
@@ -31,6 +33,8 @@ Location = str | PathLike[str]
 
 _LOOKS_WORTH_LEARNING = 1200
 """About as many frames as the teacher gets through in the time that learning takes, with a margin."""
+_LEAST_STREAM = 1.5
+"""A smaller stream is good enough with this many times the rows of the working picture."""
 _MORE_TO_LEARN_FROM = 4
 """A model without a student is learned again from this many times the footage."""
 
@@ -45,7 +49,9 @@ class RunResult:
     seconds_processed: float
     """Of video, by this run. Footage that the folder already held is not watched again."""
     seconds_counting: float
-    """Of wall time, learning aside."""
+    """Of wall time, the first learning aside."""
+    agreement: float | None
+    """The student's F1 against the teacher, over the audits of all the footage in the folder."""
     problems: list[str]
     """A sentence for each piece of footage that could not be read."""
     notes: list[str]
@@ -65,9 +71,11 @@ def run(
     site: Site | Location | None = None,
     lines: Iterable[str | Sequence[float]] = (),
     out: Location = folders.DEFAULT,
+    camera: str | None = None,
     detector: str | OwnDetector | None = None,
     teacher: Location | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
     progress: Progress = silent,
 ) -> RunResult:
     """Count the videos at or under `paths` into the folder `out`, learning the site first where that pays.
@@ -79,34 +87,44 @@ def run(
         raise PasserbyError(f"There is no detector called {detector!r}; choose student or teacher, or leave it out.")
     folder, workers = Path(out), _workers(workers)
     chosen, notes = _site(site, list(lines), folder)
-    footage = _footage(paths, chosen, folder)
+    footage = _footage(paths, chosen, folder, camera)
     chunks, mentor = plan_chunks(footage), Teacher(Path(teacher) if teacher else None, threads=workers)
     with folders.opened(folder, footage.size) as store:
         method: Method = detector if callable(detector) else _model(folder, chunks, detector, mentor, progress)
-        name, version = "custom", ""
+        name, version = "custom", None
         if isinstance(method, SiteModel):
             name, version = method.detector, method.id
+            if len({recording.stream_size for recording in footage.recordings}) > 1:
+                chunks = plan_chunks(footage.with_streams(_LEAST_STREAM * method.view.working_size[1]))
             if not method.student and detector is None:
                 notes.append(f"The teacher did the detecting, since {method.lesson.why_no_student}.")
-        # Nothing says whether a caller's function is the one that made the stored results, so it starts afresh.
-        todo = [chunk for chunk in chunks if not (version and store.has(chunk, version))]
-        seconds, watched, began = sum(chunk.end - chunk.start for chunk in todo), 0.0, time.monotonic()
+        counting, began = Counting(folder, store, mentor, workers, cluster, progress), time.monotonic()
+        counting.update(chunks, method)
+        store.add_quiet(footage.quiet)
+        totals = write_tables(folder, store, chosen, join_chunks(store.pieces(), footage.size))
+        store.save_site(chosen)
 
-        def advance(more: float) -> None:
-            nonlocal watched
-            watched += more
-            progress(COUNTING, watched, seconds)
-
-        for done in process(todo, method, mentor, workers, advance):
-            store.add(done.chunk, done.tracks, done.watched, done.problems, model=version, detector=name)
-        progress(COUNTING, seconds, seconds)
         names = {recording.name for recording in footage.recordings}
         problems = [message for _, message in footage.unreadable] + [m for n, m in store.problems() if n in names]
         if others := len({recording.name for recording in store.recordings()} - names):
             notes.append(f"The counts include {others} more video{'s' * (others > 1)} from earlier runs into {folder}.")
-        totals = write_tables(folder, store, chosen, join_chunks(store.pieces(), footage.size))
-        store.save_site(chosen)
-        result = RunResult(folder, totals, name, seconds, time.monotonic() - began, problems, notes + footage.notes)
+        for cause, lost, first in store.faults():
+            notes.append(f"{lost:,.0f} s, from {first} on, are not covered because the picture was {cause}.")
+        if counting.seconds_relearned:
+            notes.append(
+                f"The scene changed, so {counting.seconds_relearned:,.0f} s were counted by a model of their own."
+            )
+        audit = Agreement.pooled(list(store.audits().values()))
+        result = RunResult(
+            folder,
+            totals,
+            name,
+            sum(chunk.end - chunk.start for chunk in counting.watched),
+            time.monotonic() - began,
+            audit.f1 if any(audit) else None,
+            problems,
+            notes + footage.notes,
+        )
         _write_summary(result, chosen, version)
     return result
 
@@ -116,12 +134,13 @@ def learn(
     *,
     site: Site | Location | None = None,
     out: Location = folders.DEFAULT,
+    camera: str | None = None,
     teacher: Location | None = None,
     progress: Progress = silent,
 ) -> LearnResult:
     """Learn a site from the videos at or under `paths`, and leave its model in the folder `out` for later runs."""
     folder = Path(out)
-    footage = _footage(paths, _site(site, [], folder)[0], folder)
+    footage = _footage(paths, _site(site, [], folder)[0], folder, camera)
     chunks = plan_chunks(footage)
     with folders.opened(folder, footage.size) as store:
         earlier = None
@@ -154,11 +173,15 @@ def _site(given: Site | Location | None, lines: list[str | Sequence[float]], fol
     return site.with_lines(lines), notes
 
 
-def _footage(paths: Location | Iterable[Location], site: Site, folder: Path) -> Footage:
+def _footage(paths: Location | Iterable[Location], site: Site, folder: Path, camera: str | None) -> Footage:
     places = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
     if not places:
         raise VideoError("No footage was given; name a video file, or a folder that holds some.")
-    footage = find_footage(places, site, skip=folder)
+    earlier = []
+    if (folder / DATABASE).is_file():
+        with Store(folder / DATABASE) as store:
+            earlier = store.recordings()
+    footage = find_footage(places, site, skip=folder, camera=camera, earlier=earlier)
     site.check_fits(footage.size)
     return footage
 
@@ -183,12 +206,13 @@ def _model(folder: Path, chunks: list[Chunk], wanted: str | None, teacher: Teach
     return replace(model, student=None) if wanted == "teacher" else model
 
 
-def _write_summary(result: RunResult, site: Site, model: str) -> None:
+def _write_summary(result: RunResult, site: Site, model: str | None) -> None:
     summary = {
         "detector": result.detector,
         "seconds_processed": round(result.seconds_processed, 3),
         "seconds_counting": round(result.seconds_counting, 3),
-        "model": model or None,
+        "model": model,
+        "agreement": result.agreement and round(result.agreement, 3),
         "timezone": site.timezone,
         "problems": result.problems,
         "notes": result.notes,

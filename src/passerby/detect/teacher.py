@@ -50,17 +50,21 @@ class Teacher:
         """The road users in a look's regions, in working pixels."""
         return road_users(self.survey([look])[0])
 
-    def survey(self, looks: Sequence[Look]) -> list[Detections]:
+    def survey(self, looks: Sequence[Look], *, small: bool = False) -> list[Detections]:
         """The `Thing`s in the regions of each look, in working pixels."""
         plans = [plan_shots(look) for look in looks]
-        seen = iter(self.see([shot.picture(look) for look, plan in zip(looks, plans, strict=True) for shot in plan]))
+        seen = iter(
+            self.see(
+                [shot.picture(look) for look, plan in zip(looks, plans, strict=True) for shot in plan], small=small
+            )
+        )
         return [Detections.joined([shot.restore(next(seen)) for shot in plan]) for plan in plans]
 
-    def see(self, pictures: Sequence[Array], sheet: Size | None = None) -> list[Detections]:
-        """The `Thing`s in each RGB picture, in its own pixels."""
+    def see(self, pictures: Sequence[Array], *, small: bool = False) -> list[Detections]:
+        """The `Thing`s in each RGB picture, in its own pixels. `small` saves the memory of the largest sheet."""
         if not pictures:
             return []
-        sheets = [LARGEST_SHEET] if self.on_gpu else [sheet] if sheet else _SHEETS
+        sheets = [LARGEST_SHEET] if self.on_gpu else _SHEETS[:-1] if small else _SHEETS
         tiles = [
             (index, across, down, picture[down[0] : down[1], across[0] : across[1]])
             for index, picture in enumerate(pictures)

@@ -42,7 +42,7 @@ def clean(sample: Sample, things: Detections, perspective: Perspective) -> Examp
     people, look = road_users(things), sample.look
     tall = heights(people.boxes) / perspective.height(people.boxes[:, 3])
     cut = touches_edge(people.boxes, look.luma.shape[::-1])
-    sure = trusted(people, sample.active) & ((tall > 0.5) | cut) & (tall < 2)
+    sure = trusted(people, look.active) & ((tall > 0.5) | cut) & (tall < 2)
     return Example(look.frame.time, look.luma, look.difference, look.regions, people[sure], people.boxes[~sure])
 
 

@@ -4,25 +4,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from passerby.boxes import CONFIDENT, Array, Detections, iou
+from passerby.boxes import Array, Detections
 from passerby.detect.shots import pixels, plan_shots
 from passerby.detect.student import Student
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
+from passerby.learning.audit import Agreement, compare
 from passerby.learning.labels import Example, clean, thresholds, unexplained_change
-from passerby.learning.sample import Chooser, across_the_day, stretches
+from passerby.learning.sample import Chooser, across_the_day, opening, stretches
 from passerby.learning.survey import survey
 from passerby.progress import Progress
+from passerby.scene.habits import Habits
 from passerby.scene.model import Lesson, SiteModel
 from passerby.scene.perspective import Perspective
+from passerby.scene.scout import active_burst, glance_at
 from passerby.scene.space import SearchSpace, paint
 from passerby.scene.view import View
 from passerby.video.recording import Chunk
 
 STEPS = 2000
-_TEACHER_PIXELS, _DECODED_PIXELS = 50e6, 1.5e9
+_TEACHER_PIXELS, _DECODED_PIXELS, _KEY_FRAME_PIXELS = 50e6, 1.5e9, 0.15e9
 """Budgets for labelling. They are not in seconds, so that every machine learns from the same frames."""
 _STRETCHES, _MOST_FRAMES = 12, 900
 _LEAST_PEOPLE, _LEAST_HELD_OUT = 40, 8
@@ -33,15 +35,25 @@ _HELD_OUT_SECONDS, _HELD_OUT_EVERY = 1.0, 7
 def measure(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:
     """The little that the teacher needs to know about a site, with no student."""
     progress("Measuring the scene", 0, 1)
-    view, backgrounds = survey(chunks, chunks[0].size, teacher)
+    view, backgrounds, frozen_after = survey(chunks, chunks[0].size, teacher)
     progress("Measuring the scene", 1, 1)
     seconds = sum(chunk.end - chunk.start for chunk in chunks)
     lesson = Lesson(seconds=seconds, why_no_student="the footage is too short for learning to pay", complete=False)
-    return SiteModel(view, backgrounds, None, lesson)
+    return SiteModel(view, backgrounds, None, lesson, Habits(frozen_after=frozen_after))
 
 
 def learn_site(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:
-    model = measure(chunks, teacher, progress)
+    return _taught(measure(chunks, teacher, progress), chunks, teacher, progress)
+
+
+def relearn(model: SiteModel, chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:
+    """A model of the same view for chunks that its student serves badly, such as those at dusk or in snow."""
+    view = replace(model.view, space=SearchSpace.everywhere(model.view.grid))
+    lesson = Lesson(seconds=sum(chunk.end - chunk.start for chunk in chunks))
+    return _taught(replace(model, view=view, student=None, lesson=lesson), chunks, teacher, progress)
+
+
+def _taught(model: SiteModel, chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:
     examples, changes = label(chunks, model.view, teacher, progress)
     people = Detections.joined([example.people for example in examples])
     cyclists = int((people.kinds == Kind.CYCLIST).sum())
@@ -59,11 +71,13 @@ def learn_site(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) ->
     from passerby.learning.train import train
 
     weights = train(training, STEPS, progress)
-    score = agreement(Student(weights), held_out)
+    student = Student(weights)
+    score = Agreement.pooled([compare(student.detect(e), e.people.boxes, e.unsure) for e in held_out]).f1
     reason = "" if score >= _LEAST_AGREEMENT else f"the student agreed too little with the teacher (F1 {score:.2f})"
     lesson = lesson.model_copy(update={"steps": STEPS, "agreement": score, "why_no_student": reason})
     view = _refined(model.view, people.boxes / model.view.to_working, changes)
-    return SiteModel(view, model.backgrounds, None if reason else weights, lesson)
+    habits = model.habits.model_copy(update={"active_burst": _active_burst(chunks, view)})
+    return SiteModel(view, model.backgrounds, None if reason else weights, lesson, habits)
 
 
 def label(
@@ -95,18 +109,16 @@ def label(
     return examples, changes
 
 
-def agreement(student: Student, examples: Sequence[Example]) -> float:
-    """The student's F1 against the teacher's labels, matched one to one."""
-    matched = false = 0
-    for example in examples:
-        found = student.detect(example)
-        boxes = found.boxes[found.scores >= CONFIDENT]
-        fits = iou(boxes, example.people.boxes) > 0.4
-        rows, columns = linear_sum_assignment(fits, maximize=True)
-        hits = rows[fits[rows, columns]]
-        matched += len(hits)
-        false += int((iou(np.delete(boxes, hits, axis=0), example.unsure) < 0.3).all(axis=1).sum())
-    return 2 * matched / max(matched + false + _count(examples), 1)
+def _active_burst(chunks: Sequence[Chunk], view: View) -> float | None:
+    """Whether, and how, packet sizes tell quiet from active, from the key frames of a few quiet chunks."""
+    glances, frames = [], 0
+    for chunk in across_the_day(chunks)[:_STRETCHES]:
+        if (background := opening(chunk, view)[1]) is not None:
+            glances.append(glance_at(chunk, view, background, True, lambda frame: None))
+            frames += len(glances[-1])
+        if frames * np.prod(view.size) > _KEY_FRAME_PIXELS:
+            break
+    return active_burst(glances)
 
 
 def _count(examples: Sequence[Example]) -> int:

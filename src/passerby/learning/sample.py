@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import loky
 import numpy as np
 
-from passerby.boxes import Array, Size, centres, heights, widths
+from passerby.boxes import NOBODY, Array, Size, centres, heights, widths
 from passerby.detect.shots import ZOOM
 from passerby.scene.activity import BACKGROUND_FRAMES, median_background
 from passerby.scene.view import Gate, Look, View
@@ -15,7 +15,7 @@ from passerby.video.decode import snapshots
 from passerby.video.frame import Frame
 from passerby.video.recording import Chunk
 
-NOBODY = np.empty((0, 4), np.float32)
+_OPENING_SECONDS = 60.0
 _DAY = 86_400
 _GOLDEN = (5**0.5 - 1) / 2
 _MOST_PIXELS_HELD, _MOST_READERS = 100e6, 6
@@ -26,8 +26,7 @@ class Sample:
     look: Look
     background: Array
     change: Array
-    active: Array
-    """These two are as in `Activity`."""
+    """As in `Activity`."""
 
 
 def across_the_day(chunks: Sequence[Chunk]) -> list[Chunk]:
@@ -60,9 +59,18 @@ def stretches(chunks: Sequence[Chunk], view: View, frames_each: int, least_gap: 
             yield from filter(None, list(pool.map(read, chunks[first : first + readers])))
 
 
+def opening(chunk: Chunk, view: View) -> tuple[list[Frame], Array | None]:
+    """A few frames from a chunk's first minute, and the empty scene in that day's light, if any can be decoded."""
+    spans = chunk.warm_up + chunk.spans
+    end = min(chunk.end, spans[0].start + _OPENING_SECONDS)
+    times = np.linspace(spans[0].start, end, BACKGROUND_FRAMES, endpoint=False).tolist()
+    frames = [frame.resized(view.working_size) for frame in snapshots(spans, times)]
+    return frames, median_background([frame.y for frame in frames]) if frames else None
+
+
 def compare(frame: Frame, background: Array, view: View) -> Sample:
     gate = Gate(view, background)
-    return Sample(gate.look(frame, NOBODY), background, gate.activity.change, gate.activity.active)
+    return Sample(gate.look(frame, NOBODY), background, gate.activity.change)
 
 
 class Chooser:

@@ -1,8 +1,9 @@
 """A first, quick look at a site: how large its people are, and which parts of the picture never rest."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -12,31 +13,40 @@ from passerby.detect.shots import LEAST_HEIGHT, whole_frame
 from passerby.detect.teacher import Teacher
 from passerby.errors import VideoError
 from passerby.learning.labels import thresholds, trusted, unexplained_change
-from passerby.learning.sample import Chooser, Sample, across_the_day, compare, stretches
+from passerby.learning.sample import Chooser, Sample, across_the_day, compare, opening, stretches
 from passerby.scene.activity import patches_of
+from passerby.scene.condition import share_changed
+from passerby.scene.likeness import THUMBNAIL, edges, references, shift
 from passerby.scene.perspective import Perspective
 from passerby.scene.space import paint
 from passerby.scene.view import View
 from passerby.track.portraits import portrait_of
 from passerby.video.frame import resize
+from passerby.video.groups import groups
 from passerby.video.recording import Chunk
 
 _LEAST_FRAMES, _MOST_FRAMES, _MOST_CHUNKS = 12, 40, 96
 _ENOUGH_PEOPLE = 30
 _PATCHES_A_FRAME = 6
 _BACKGROUNDS = 4
+_NOISY, _LEAST_FROZEN_SECONDS = 0.15, 8.0
 
 
-def survey(chunks: Sequence[Chunk], size: Size, teacher: Teacher) -> tuple[View, Array]:
-    """A view with a perspective and a gate but no search space, and a few pictures of the empty scene."""
+def survey(chunks: Sequence[Chunk], size: Size, teacher: Teacher) -> tuple[View, Array, float | None]:
+    """A view with a perspective and a gate but no search space, a few pictures of the empty scene, and
+    `Habits.frozen_after`.
+    """
     first = View.open(size, Perspective.flat(min(size) / 12))
-    chunks, chooser = across_the_day(chunks)[:_MOST_CHUNKS], Chooser(first.working_size)
+    earliest, chunks, chooser = chunks[0], across_the_day(chunks)[:_MOST_CHUNKS], Chooser(first.working_size)
+    noisy: list[bool] = []
     each = -(-_LEAST_FRAMES // min(len(chunks), 6))
     seen: list[tuple[Sample, Detections]] = []
     people: list[Array] = []
     backgrounds: list[Array] = []
     for samples in stretches(chunks, first, 30, 0.5):
         backgrounds.append(samples[0].background)
+        thumbnails = [sample.look.frame.luma(THUMBNAIL) for sample in samples]
+        noisy += [share_changed(*pair) > _NOISY for pair in pairwise(thumbnails)]
         for sample in islice(chooser.ranked(samples), each):
             things, found = _look_closely(sample, teacher)
             seen.append((sample, things))
@@ -58,7 +68,26 @@ def survey(chunks: Sequence[Chunk], size: Size, teacher: Teacher) -> tuple[View,
             for sample, things in seen
         ]
         view = replace(view, thresholds=thresholds(changes, paint(boxes, size, view.grid)))
-    return view, np.array([resize(background, view.working_size) for background in backgrounds[:_BACKGROUNDS]])
+    frozen_after = _frozen_after(earliest) if sum(noisy) > len(noisy) / 4 else None
+    return view, _one_view(opening(earliest, view)[1], backgrounds, view.working_size), frozen_after
+
+
+def _one_view(earliest: Array | None, others: Sequence[Array], size: Size) -> Array:
+    """Backgrounds of the view at the start of the footage, which lines refer to, even if the camera moved later."""
+    kept = [] if earliest is None else [earliest]
+    for background in others:
+        moved = shift(references(kept), edges(background))
+        if moved is None or not moved.any():
+            kept.append(resize(background, size))
+    return np.array(sorted(kept, key=lambda background: edges(background) is None)[:_BACKGROUNDS])
+
+
+def _frozen_after(chunk: Chunk) -> float:
+    """Between key frames, an encoder may repeat a quiet picture exactly."""
+    lengths = [0.0]
+    with suppress(VideoError):
+        lengths += [group.end - group.start for group in islice(groups(chunk.spans[0], 0), 10)]
+    return max(_LEAST_FROZEN_SECONDS, 2.5 * max(lengths))
 
 
 def _look_closely(sample: Sample, teacher: Teacher) -> tuple[Detections, Array]:
@@ -72,7 +101,7 @@ def _look_closely(sample: Sample, teacher: Teacher) -> tuple[Detections, Array]:
     people = road_users(things[0])
     measured = [people[heights(people.boxes) * shot.zoom >= LEAST_HEIGHT]]
 
-    patches = patches_of(sample.active)
+    patches = patches_of(sample.look.active)
     patches = patches[(iou(patches, measured[0].boxes) < 0.1).all(axis=1) & (heights(patches) >= 12)]
     patches = patches[np.argsort(-areas(patches), kind="stable")[:_PATCHES_A_FRAME]]
     to_frame = np.tile(np.divide(frame.size, working), 2)
@@ -86,4 +115,4 @@ def _look_closely(sample: Sample, teacher: Teacher) -> tuple[Detections, Array]:
         for found, into in ((close, things), (people, measured)):
             into.append(replace(found, boxes=(found.boxes - corner) * gain + np.tile(patch[:2], 2)))
     people = Detections.joined(measured)
-    return Detections.joined(things), people.boxes[trusted(people, sample.active)]
+    return Detections.joined(things), people.boxes[trusted(people, sample.look.active)]

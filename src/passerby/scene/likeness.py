@@ -1,4 +1,4 @@
-"""Whether two pictures of an empty scene show the same view, whatever the light."""
+"""Whether two pictures show the same view, whatever the light, and how far it has shifted."""
 
 import cv2
 import numpy as np
@@ -6,21 +6,47 @@ import numpy as np
 from passerby.boxes import Array
 from passerby.video.frame import resize
 
-_THUMBNAIL, _MOST_SHIFT = (128, 96), 8
+THUMBNAIL = 160, 120
+_REACH = 24
+"""The largest shift that can be measured, in pixels of the thumbnail."""
 _LEAST_EDGES = 1.0
-_LEAST_CORRELATION = 0.25
+_UNMOVED, _MATCHED, _UNLIKE = 0.5, 0.25, 0.15
+"""Correlations: above which no shift is sought, above which one is believed, and below which the view is another."""
+LOST = np.array([np.inf, np.inf])
 
 
-def same_view(one: Array, other: Array) -> bool | None:
-    """Compares where the edges lie and which way they run. None if either picture is too dark or blank to say."""
-    fields = []
-    for picture in (one, other):
-        small = cv2.GaussianBlur(resize(picture, _THUMBNAIL).astype(np.float32), (0, 0), 1)
-        gradient = np.gradient(small, axis=1) + 1j * np.gradient(small, axis=0)
-        if np.quantile(np.abs(gradient), 0.9) < _LEAST_EDGES:
-            return None
-        # Doubling the angle makes an edge the same whichever of its sides is the brighter.
-        doubled = gradient**2 / (np.abs(gradient) ** 2 + np.mean(np.abs(gradient)) ** 2)
-        fields.append(np.dstack([doubled.real, doubled.imag]).astype(np.float32))
-    inner = fields[1][_MOST_SHIFT:-_MOST_SHIFT, _MOST_SHIFT:-_MOST_SHIFT]
-    return bool(cv2.matchTemplate(fields[0], inner, cv2.TM_CCOEFF_NORMED).max() >= _LEAST_CORRELATION)
+def edges(picture: Array) -> Array | None:
+    """Where the edges lie and which way they run; None if the picture is too dark or blank to have any."""
+    small = cv2.GaussianBlur(resize(picture, THUMBNAIL).astype(np.float32), (0, 0), 1)
+    across, down = (cv2.Sobel(small, cv2.CV_32F, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))
+    energy = across**2 + down**2
+    if np.mean(energy > _LEAST_EDGES**2) < 0.1:
+        return None
+    # Doubling the angle makes an edge the same whichever of its sides is the brighter.
+    energy += np.sqrt(energy).mean() ** 2
+    field = cv2.merge([(across**2 - down**2) / energy, 2 * across * down / energy])
+    field -= np.array(cv2.mean(field)[:2], np.float32)
+    return field / max(cv2.norm(field), 1e-6)
+
+
+def shift(references: list[Array], seen: Array | None) -> Array | None:
+    """How far the `edges` that are seen lie from the best of the references, as shares of the width and height.
+
+    `LOST` if they match nowhere, and None if that cannot be told.
+    """
+    if seen is None or not references:
+        return None
+    if any(np.einsum("ijk,ijk", seen, reference) > _UNMOVED for reference in references):
+        return np.zeros(2)
+    scores = [cv2.matchTemplate(seen, r[_REACH:-_REACH, _REACH:-_REACH], cv2.TM_CCOEFF_NORMED) for r in references]
+    best = max(scores, key=np.max)
+    if best.max() < _MATCHED:
+        return LOST if best.max() < _UNLIKE else None
+    # Along a straight kerb every shift fits about as well as none.
+    if best[_REACH, _REACH] > 0.8 * best.max():
+        return np.zeros(2)
+    return (np.array(cv2.minMaxLoc(best)[3]) - _REACH) / THUMBNAIL
+
+
+def references(backgrounds: Array | list[Array]) -> list[Array]:
+    return [field for field in map(edges, backgrounds) if field is not None]

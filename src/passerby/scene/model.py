@@ -15,6 +15,7 @@ from passerby.boxes import Array, Size
 from passerby.errors import ModelError
 from passerby.nets.student import SHAPES
 from passerby.scene.band import Band
+from passerby.scene.habits import Habits
 from passerby.scene.perspective import Perspective
 from passerby.scene.space import SearchSpace
 from passerby.scene.view import View
@@ -48,6 +49,7 @@ class _Header(_Version):
     perspective: Perspective
     band: Band | None
     lesson: Lesson
+    habits: Habits
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class SiteModel:
     student: dict[str, Array] | None
     """Its weights; None says "use the teacher"."""
     lesson: Lesson
+    habits: Habits
 
     @property
     def detector(self) -> str:
@@ -72,7 +75,12 @@ class SiteModel:
         arrays = {"thresholds": view.thresholds, "space": view.space.cells, "backgrounds": self.backgrounds}
         arrays |= {_STUDENT + name: values for name, values in (self.student or {}).items()}
         header = _Header(
-            version=VERSION, size=view.size, perspective=view.perspective, band=view.space.band, lesson=self.lesson
+            version=VERSION,
+            size=view.size,
+            perspective=view.perspective,
+            band=view.space.band,
+            lesson=self.lesson,
+            habits=self.habits,
         )
         return save({k: np.ascontiguousarray(v) for k, v in arrays.items()}, {"passerby": header.model_dump_json()})
 
@@ -96,4 +104,4 @@ class SiteModel:
                 raise ValueError("its arrays do not fit each other")
         except (SafetensorError, OSError, KeyError, IndexError, TypeError, ValueError) as error:
             raise ModelError(f"The site model {path} is damaged: run `passerby learn` to make it again.") from error
-        return cls(view, arrays["backgrounds"], student or None, header.lesson)
+        return cls(view, arrays["backgrounds"], student or None, header.lesson, header.habits)

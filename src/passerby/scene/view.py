@@ -66,6 +66,12 @@ class Look:
     """Where to look: see `plan_regions`."""
     movers: Array
     """Patches of activity that have the size of a road user, inside the search space or not."""
+    active: Array
+    """The cells of `Activity.active`, which the next look overwrites."""
+
+    @property
+    def stirs(self) -> bool:
+        return len(self.regions) + len(self.movers) > 0
 
 
 class Gate:
@@ -88,4 +94,4 @@ class Gate:
             movers = patches[(tall > 0.55) & (tall < 1.7) & (wide > 0.15) & (wide < 1.8)]
             patches = patches[large & (share_of_cells(self._view.space.cells, patches) > 0)]
         regions = plan_regions(patches, people, self._heights[:-1], self._size[0])
-        return Look(frame, luma, self.activity.difference, regions, movers)
+        return Look(frame, luma, self.activity.difference, regions, movers, self.activity.active)

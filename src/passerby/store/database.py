@@ -102,10 +102,14 @@ class Store:
         model: str,
         detector: str,
         view: int = 0,
+        faults: Sequence[tuple[float, float, str]] = (),
+        audit: Sequence[int] = (),
     ) -> None:
         """Store a chunk, whole or not at all, in place of whatever was stored for that time.
 
-        `watched` holds intervals on the chunk's clock, and `problems` pairs of a file's name and a message.
+        `watched` holds intervals on the chunk's clock, and `problems` pairs of a file's name and a message. `faults`
+        are the start, end and cause of time that could not be watched, and `audit` the student's agreed, extra and
+        missed boxes.
         """
         with self._transaction():
             self._forget_misplaced(chunk)
@@ -113,7 +117,39 @@ class Store:
             spans = [(self._recording_id(span.recording), span.start, span.end) for span in chunk.spans]
             source = (view, model, detector, _footage(chunk))
             ordered = sorted(tracks, key=lambda track: track.id)
-            self._insert(chunk.clock, chunk.start, chunk.end, source, spans, watched, problems, ordered)
+            row = self._insert(chunk.clock, chunk.start, chunk.end, source, spans, watched, problems, ordered)
+            self._db.executemany("INSERT INTO faults VALUES (?, ?, ?, ?)", [(row, *fault) for fault in faults])
+            if any(audit):
+                self._rows("INSERT INTO audits VALUES (?, ?, ?, ?)", row, *audit)
+
+    def add_quiet(self, gaps: Sequence[tuple[float, float]]) -> None:
+        """Count as watched these gaps, in which a recorder that saves only motion saved nothing."""
+        with self._transaction():
+            self._db.executemany("INSERT OR IGNORE INTO quiet VALUES (?, ?)", gaps)
+
+    def substitute(self, model: str, chunks: Sequence[Chunk], other: str) -> None:
+        """Record that another site model stands in for this one in these chunks."""
+        with self._transaction():
+            rows = [(model, chunk.clock, chunk.start, other) for chunk in chunks]
+            self._db.executemany("REPLACE INTO substitutes VALUES (?, ?, ?, ?)", rows)
+
+    def substitutes(self, model: str) -> dict[tuple[str, float], str]:
+        """The models that stand in for this one, by the clock and start of the chunk."""
+        rows = self._rows("SELECT clock, start, substitute FROM substitutes WHERE model = ?", model)
+        return {(clock, start): other for clock, start, other in rows}
+
+    def audits(self) -> dict[tuple[str, float], list[int]]:
+        """Agreed, extra and missed boxes, by the clock and start of each chunk that was audited."""
+        rows = self._rows("SELECT clock, start, agreed, extra, missed FROM audits JOIN chunks ON id = chunk")
+        return {(clock, start): counts for clock, start, *counts in rows}
+
+    def faults(self) -> list[tuple[str, float, str]]:
+        """Each cause of unwatched time, with its seconds and the first video that it affects."""
+        return self._rows(
+            """SELECT cause, sum(faults.end - faults.start), min(name) FROM faults JOIN spans USING (chunk)
+            JOIN recordings ON id = recording WHERE spans.start <= faults.start AND faults.start < spans.end
+            GROUP BY cause ORDER BY cause"""
+        )
 
     def recordings(self) -> list[Recording]:
         """Every file that has results, whether or not it still exists, in order of clock and time."""
@@ -127,7 +163,11 @@ class Store:
     def watched(self) -> list[tuple[str, float, float]]:
         """Clock, start and end of each unbroken interval that was really watched, in that order."""
         merged: list[tuple[str, float, float]] = []
-        query = "SELECT clock, watched.start, watched.end FROM watched JOIN chunks ON id = chunk ORDER BY 1, 2"
+        # A clip that turned up later in a quiet gap speaks for itself.
+        query = """SELECT clock, watched.start, watched.end FROM watched JOIN chunks ON id = chunk
+            UNION ALL SELECT '', start, end FROM quiet WHERE NOT EXISTS (
+                SELECT 1 FROM chunks WHERE clock = '' AND start >= quiet.start AND start < quiet.end - 0.001
+            ) ORDER BY 1, 2"""
         for clock, start, end in self._rows(query):
             if merged and merged[-1][0] == clock and start <= merged[-1][2] + _TOUCHING:
                 merged[-1] = (clock, merged[-1][1], max(end, merged[-1][2]))
@@ -162,8 +202,8 @@ class Store:
         watched: Sequence[tuple[float, float]],
         problems: Sequence[tuple[str, str]],
         tracks: Sequence[Track],
-    ) -> None:
-        """Write a chunk, keeping only the spans and watched time between its bounds."""
+    ) -> int | None:
+        """Write a chunk, keeping only the spans and watched time between its bounds, and return its row."""
         query = "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
         chunk = self._db.execute(query, (clock, start, end, *source)).lastrowid
         for query, rows in (
@@ -176,6 +216,7 @@ class Store:
         self._db.executemany("INSERT INTO problems VALUES (?, ?, ?)", [(chunk, *problem) for problem in problems])
         if tracks:
             self._rows("INSERT INTO tracks VALUES (?, ?, ?, ?, ?, ?)", chunk, *pack(tracks))
+        return chunk
 
     def _clear(self, clock: str, start: float, end: float) -> None:
         """Remove the results from `start` to `end`. What a chunk holds on either side stays, as a chunk of its own."""

@@ -37,6 +37,20 @@ MIGRATIONS = (
         chunk INTEGER NOT NULL REFERENCES chunks ON DELETE CASCADE, file TEXT NOT NULL, message TEXT NOT NULL
     );
     CREATE INDEX problems_by_chunk ON problems (chunk);
+    CREATE TABLE faults (
+        chunk INTEGER NOT NULL REFERENCES chunks ON DELETE CASCADE, start REAL NOT NULL, end REAL NOT NULL,
+        cause TEXT NOT NULL
+    );
+    CREATE INDEX faults_by_chunk ON faults (chunk);
+    CREATE TABLE audits (
+        chunk INTEGER PRIMARY KEY REFERENCES chunks ON DELETE CASCADE,
+        agreed INTEGER NOT NULL, extra INTEGER NOT NULL, missed INTEGER NOT NULL
+    );
+    CREATE TABLE substitutes (
+        model TEXT NOT NULL, clock TEXT NOT NULL, start REAL NOT NULL, substitute TEXT NOT NULL,
+        PRIMARY KEY (model, clock, start)
+    );
+    CREATE TABLE quiet (start REAL NOT NULL, end REAL NOT NULL, PRIMARY KEY (start, end));
     CREATE TABLE tracks (
         chunk INTEGER PRIMARY KEY REFERENCES chunks ON DELETE CASCADE,
         lengths BLOB NOT NULL, times BLOB NOT NULL, boxes BLOB NOT NULL, votes BLOB NOT NULL, appearances BLOB NOT NULL

@@ -11,7 +11,6 @@ from passerby.kinds import Kind
 from passerby.track.kinds import RUNNING, Case, relative
 from passerby.track.trail import Portrait
 
-_SHEET = 512, 384
 _FIRST_ROUND, _SECOND_ROUND = 2, 6
 _LEAST_SCORE = 0.25
 
@@ -39,7 +38,7 @@ def _spread(case: Case) -> list[Portrait]:
 
 
 def _ask(teacher: Teacher, questions: Sequence[tuple[Case, Portrait]]) -> None:
-    answers = teacher.see([portrait.picture.rgb() for _, portrait in questions], _SHEET)
+    answers = teacher.see([portrait.picture.rgb() for _, portrait in questions], small=True)
     for (case, portrait), things in zip(questions, answers, strict=True):
         subject = _subject(portrait.box[None], things)
         case.opinions.append(Kind(subject.kinds[0]) if len(subject) else None)

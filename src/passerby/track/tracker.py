@@ -35,6 +35,11 @@ class Tracker:
         self._time = 0.0
         self._next_id = 0
 
+    @property
+    def following(self) -> bool:
+        """Whether any track is alive."""
+        return len(self._state) > 0
+
     def predict(self, time: float) -> Array:
         """Move on to `time`. Returns where the established tracks should now be, as boxes."""
         seconds, self._time = time - self._time, time

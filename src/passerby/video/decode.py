@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 
 from passerby.errors import VideoError
@@ -16,6 +16,7 @@ _RATE_ALLOWANCE = 1.25
 _ROUNDING_SECONDS = 0.001
 """Many containers keep timestamps in whole milliseconds."""
 _HEADER_SLACK_SECONDS = 0.5
+_LEAST_SKIP_SECONDS = 0.5
 _REMEDY = "copy the file from the recorder again if you can"
 
 
@@ -25,14 +26,17 @@ class Reader:
     Faster footage is thinned to about `looks_per_second`; `math.inf` keeps every frame. Which frames are kept depends
     only on their timestamps, not on where reading began. Bad data never raises: once the iteration has ended,
     `watched` holds the merged intervals that were decoded, and `problems` a recording's name and a sentence for
-    each loss.
+    each loss. `resume` is given each frame's time and may answer with a later one to skip to; the caller vouches for
+    what lies between, which counts as watched.
     """
 
-    def __init__(self, spans: Sequence[Span], *, looks_per_second: float) -> None:
+    def __init__(
+        self, spans: Sequence[Span], *, looks_per_second: float, resume: Callable[[float], float] = float
+    ) -> None:
         if not looks_per_second > 0:
             raise ValueError(f"looks_per_second is {looks_per_second}; give a number above 0.")
         self._spans = _joined(spans)
-        self._rate = looks_per_second
+        self._rate, self._resume = looks_per_second, resume
         self.watched: list[Interval] = []
         self.problems: list[tuple[str, str]] = []
 
@@ -49,37 +53,50 @@ class Reader:
                 self.problems.append((span.recording.name, str(error)))
 
     def _read(self, span: Span) -> Iterator[Frame]:
-        recording = span.recording
-        convert = Converter(recording.size)
-        times: list[float] = []
-        damaged: list[float] = []
-        with closing(Source(recording.path, recording.fps)) as source:
-            # Thinning the first frame needs the time of the one before it.
-            source.skip_to(span.start - recording.start - 1 / self._rate)
-            for offset, frame, is_damaged in source.pictures():
-                time = recording.start + offset
-                if is_damaged:
-                    damaged.append(time)
-                if frame is None or (times and time <= times[-1]):
-                    continue
-                previous = times[-1] if times else time - 1 / recording.fps
-                times.append(time)
-                if time >= span.end:
-                    break
-                if time >= span.start and self._is_due(time, previous):
-                    yield convert(frame, time)
-            # A header's length may be that of a sound track, unless the video has one of its own.
-            claimed = source.claimed_seconds if source.stream.duration or source.only_video else None
+        recording, claimed = span.recording, None
         whole = span.start, min(span.end, recording.end)
-        lost = lost_intervals(times, damaged, whole, 1 / recording.fps)
-        self.watched = merge([*self.watched, *remainder(whole, lost)])
-        slack = _HEADER_SLACK_SECONDS + 2 / recording.fps
-        if claimed and span.end >= recording.end and claimed - recording.duration > slack:
+        lost: list[Interval] = []
+        if (first := max(span.start, self._resume(span.start))) < whole[1]:
+            with closing(Source(recording.path, recording.fps)) as source:
+                while first < whole[1]:
+                    first = yield from self._read_on(source, Span(recording, first, span.end), first > span.start, lost)
+                # A header's length may be that of a sound track, unless the video has one of its own.
+                claimed = source.claimed_seconds if source.stream.duration or source.only_video else None
+        self.watched = merge([*self.watched, *remainder(whole, lost := merge(lost))])
+        if claimed and span.end >= recording.end and claimed > recording.duration + _HEADER_SLACK_SECONDS:
             self._report(
                 span, f"stops after {recording.duration:.1f} s of the {claimed:.1f} s that its header promises"
             )
         if lost:
             self._report(span, _describe(lost, recording.start))
+
+    def _read_on(
+        self, source: Source, span: Span, resumed: bool, lost: list[Interval]
+    ) -> Generator[Frame, None, float]:
+        """Read until the span ends or the caller skips ahead, and add to `lost`. Returns where to go on from."""
+        recording, convert = span.recording, Converter(span.recording.size)
+        times: list[float] = []
+        damaged: list[float] = []
+        stop = onward = min(span.end, recording.end)
+        # Thinning the first frame needs the time of the one before it, unless this is a key frame that was skipped to.
+        source.skip_to(span.start - recording.start + (_ROUNDING_SECONDS if resumed else -1 / self._rate))
+        for offset, frame, is_damaged in source.pictures():
+            time = recording.start + offset
+            if is_damaged:
+                damaged.append(time)
+            if frame is None or (times and time <= times[-1]):
+                continue
+            previous = times[-1] if times else time - 1 / recording.fps
+            times.append(time)
+            if time >= span.end:
+                break
+            if time >= span.start and self._is_due(time, previous):
+                yield convert(frame, time)
+                if (wanted := self._resume(time)) > time + _LEAST_SKIP_SECONDS:
+                    stop, onward = time, wanted
+                    break
+        lost += lost_intervals(times, damaged, (span.start, stop), 1 / recording.fps)
+        return onward
 
     def _is_due(self, time: float, previous: float) -> bool:
         """Keep the first frame of each tick of the clock, and every frame of footage that is barely too fast."""

@@ -21,11 +21,12 @@ class Converter:
     """Makes frames of one upright size, even if the stream changes its own."""
 
     def __init__(self, size: Size) -> None:
-        self._size = size
+        self._size, self._turns = size, 0
         self._reformatter = VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame, time: float) -> Frame:
-        turns = _quarter_turns(frame)
+        # Only frames from the stream's own decoder carry its rotation tag.
+        turns = self._turns = _quarter_turns(frame) or self._turns
         width, height = self._size[::-1] if turns % 2 else self._size
         if frame.format.name not in _PLANAR or (frame.width, frame.height) != (width, height):
             frame = self._reformatter.reformat(

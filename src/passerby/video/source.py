@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import av
 from av.video.stream import VideoStream
@@ -57,6 +57,7 @@ class Source:
 
     def __init__(self, path: Path, fps: float | None = None) -> None:
         self._path = path
+        self._rough: av.VideoCodecContext | None = None
         self._ahead: deque[Stamped] = deque()
         self._ready: deque[Picture] = deque()
         self._unshown: deque[Stamped] = deque(maxlen=_MOST_REORDERED_FRAMES + 1)
@@ -158,7 +159,23 @@ class Source:
             else:
                 self._decode(next(packets, None))
 
-    def _decode(self, stamped: Stamped | None) -> None:
+    def decode_alone(self, packets: list[Stamped], *, rough: bool) -> list[Picture]:
+        """The pictures of packets that begin with a key frame. `rough` skips the loop filter and disposable frames."""
+        if rough and self._rough is None:
+            exact = self.stream.codec_context
+            self._rough = cast(av.VideoCodecContext, av.CodecContext.create(exact.codec, "r"))
+            self._rough.extradata, self._rough.thread_count = exact.extradata, 1
+            self._rough.width, self._rough.height = exact.width, exact.height
+            self._rough.options = {"skip_loop_filter": "all", "skip_frame": "noref"}
+        self._forget_pictures()
+        decoder = self._rough if rough else None
+        for stamped in (*packets, None):
+            self._decode(stamped, decoder)
+        if decoder:
+            decoder.flush_buffers()
+        return list(self._ready)
+
+    def _decode(self, stamped: Stamped | None, decoder: av.VideoCodecContext | None = None) -> None:
         packet = None
         if stamped:
             packet = stamped.packet
@@ -167,7 +184,7 @@ class Source:
                 self._unshown.append(stamped)
         self._drained = stamped is None
         try:
-            frames = self.stream.codec_context.decode(packet)
+            frames = (decoder or self.stream.codec_context).decode(packet)
         except av.FFmpegError:
             if stamped:
                 self._ready.append(Picture(stamped.offset, None, True))

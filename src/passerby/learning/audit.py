@@ -1,0 +1,96 @@
+"""Check the student against the teacher: on held-out frames after training, and on a few looks of each chunk."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from passerby.boxes import CONFIDENT, Array, Detections, iou
+from passerby.detect.finders import Detector
+from passerby.detect.riders import road_users
+from passerby.detect.shots import pixels, plan_shots
+from passerby.detect.teacher import Teacher
+from passerby.learning.labels import trusted
+from passerby.scene.view import Look
+
+_MOST_KEPT, _PIXELS_A_CHUNK = 8, 70_000
+_LEAST_EVIDENCE, _TOLERATED_DROP = 20, 0.25
+
+
+class Agreement(NamedTuple):
+    """Boxes that both gave, that only the student gave, and that only the teacher gave."""
+
+    agreed: int = 0
+    extra: int = 0
+    missed: int = 0
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.agreed / max(self.agreed + sum(self), 1)
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Sequence[int]]) -> "Agreement":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+
+def compare(found: Detections, people: Array, unsure: Array) -> Agreement:
+    """Match the student's confident boxes one to one with the teacher's. Its unsure boxes score nothing."""
+    boxes = found.boxes[found.scores >= CONFIDENT]
+    fits = iou(boxes, people) > 0.4
+    rows, columns = linear_sum_assignment(fits, maximize=True)
+    hits = rows[fits[rows, columns]]
+    extra = (iou(np.delete(boxes, hits, axis=0), unsure) < 0.3).all(axis=1).sum()
+    return Agreement(len(hits), int(extra), len(people) - len(hits))
+
+
+class Audited:
+    """A detector that keeps a few of its looks, spread over those in which someone seems to move."""
+
+    def __init__(self, student: Detector) -> None:
+        self._student = student
+        self._kept: list[tuple[Look, Detections]] = []
+        self._seen, self._step = 0, 1
+
+    def detect(self, look: Look) -> Detections:
+        found = self._student.detect(look)
+        self._seen += len(look.movers) > 0
+        if len(look.movers) and self._seen % self._step == 0:
+            self._kept.append((replace(look, active=look.active.copy()), found))
+            if len(self._kept) == _MOST_KEPT:
+                self._kept, self._step = self._kept[1::2], 2 * self._step
+        return found
+
+    def agreement(self, teacher: Teacher) -> Agreement:
+        """Asks about as many of the looks as the budget allows, and at least one."""
+        kept = self._kept[len(self._kept) // 2 :] + self._kept[: len(self._kept) // 2]
+        costs = np.cumsum([pixels(plan_shots(look)) for look, _ in kept])
+        kept = kept[: max(int(np.searchsorted(costs, _PIXELS_A_CHUNK)), 1)]
+        parts = []
+        for (look, found), things in zip(kept, teacher.survey([look for look, _ in kept], small=True), strict=True):
+            people = road_users(things)
+            sure = trusted(people, look.active)
+            parts.append(compare(found, people.boxes[sure], people.boxes[~sure]))
+        return Agreement.pooled(parts)
+
+
+def failing(audits: Sequence[Agreement], expected_f1: float) -> list[int]:
+    """Which of a run of chunks the student served badly.
+
+    One chunk holds little evidence, so each is judged with its nearest neighbours. Chunks with no evidence at all
+    fail between two that do, since the gate may have been blind there too.
+    """
+    judged = [index for index, audit in enumerate(audits) if sum(audit)]
+    totals = np.cumsum([Agreement(), *(audits[index] for index in judged)], axis=0)
+    bad = []
+    for place, index in enumerate(judged):
+        for reach in range(_LEAST_EVIDENCE):
+            around = Agreement(*totals[min(place + reach + 1, len(judged))] - totals[max(place - reach, 0)])
+            if sum(around) >= _LEAST_EVIDENCE:
+                if around.f1 < expected_f1 - _TOLERATED_DROP and audits[index].f1 < expected_f1:
+                    bad.append(place)
+                break
+    between = [range(judged[a] + 1, judged[b]) for a, b in pairwise(bad) if b - a <= 2]
+    return sorted({judged[place] for place in bad}.union(*between))
