@@ -34,7 +34,7 @@ def film(path, walkers, start, end, **options):
 
 def detect(picture):
     stats = cv2.connectedComponentsWithStats((picture[..., 1] > 200).astype(np.uint8))[2][1:]
-    return Detections.of([(x, y, x + w, y + h) for x, y, w, h, area in stats if area > 60])
+    return Detections.of([(x, y, x + w, y + h) for x, y, w, h, area in stats if 60 < area < 10_000])
 
 
 def table(path):

@@ -80,6 +80,11 @@ def test_no_workers(here, scheduler, monkeypatch):
         passerby.run("video", cluster=scheduler)
 
 
+def test_another_version_is_refused():
+    with pytest.raises(PasserbyError, match="does not have Passerby"):
+        cluster._check_version("The worker", "0.0.1")
+
+
 def test_no_scheduler(monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:

@@ -31,6 +31,7 @@ def case(path, opinions=()):
         pytest.param(0.9, [C], [], P, id="pushing a bicycle"),
         pytest.param(2.0, [C, C, C, P, P], [], C, id="bicycle often unseen"),
         pytest.param(2.0, [P], [P, P], P, id="runner"),
+        pytest.param(3.8, [P], [P, P], C, id="too fast to be on foot"),
         pytest.param(2.0, [P], [C, C], C, id="a detector that knows no cyclists"),
         pytest.param(2.5, [C], [M, M, M, M], M, id="a motorcycle that the detector takes for a bicycle"),
         pytest.param(2.5, [C, C, M], [C, M], C, id="a sturdy bicycle"),

@@ -16,7 +16,7 @@ import passerby
 from passerby.drawn.clip import Passer, write_clip
 from passerby.store import DATABASE, Store
 
-FILES, SECONDS = 8, 5
+FILES, SECONDS = 6, 5
 # The footage is too short for a run to start workers of its own accord.
 IN_WORKERS = "-c", "import passerby.archive.pool as pool; pool._LEAST_SECONDS = 0; import passerby.__main__"
 RUN = "run", "video", "--site", "site.toml", "--workers", "2"

@@ -27,6 +27,10 @@ class Cluster:
         self._client, self._address = client, address
         self._checked: set[str] = set()
         self._executor = client.get_executor(pure=False)
+        try:
+            _check_version("The scheduler", client.run_on_scheduler(version, "passerby"))
+        except ImportError as error:
+            _check_version("The scheduler", error)
         self.threads()
         # The model travels once to each worker. Unlike scattered data, the scheduler can make this again if it is lost.
         self._task = client.submit(_unchanged, task, pure=False)
@@ -42,20 +46,14 @@ class Cluster:
                     "command to carry on."
                 ) from None
         if new := list(workers.keys() - self._checked):
-            self._check_versions(new)
+            for worker, answer in self._client.run(version, "passerby", workers=new, on_error="return").items():
+                _check_version(f"The worker {worker}", answer)
+            self._checked.update(new)
         return sum(workers.values())
 
     def submit(self, chunk: Chunk) -> Future[Outcome]:
         sizes = {path: _size(path) for path in {span.recording.path for span in chunk.warm_up + chunk.spans}}
         return self._executor.submit(_process, self._task, chunk, sizes)
-
-    def _check_versions(self, workers: list[str]) -> None:
-        """Another version might count differently."""
-        ours = version("passerby")
-        for worker, theirs in self._client.run(version, "passerby", workers=workers, on_error="return").items():
-            if theirs != ours and isinstance(theirs, str | ImportError):  # Any other answer is from a worker that left.
-                raise PasserbyError(f"The worker {worker} does not have Passerby {ours}; install that version there.")
-        self._checked.update(workers)
 
 
 @contextmanager
@@ -85,6 +83,12 @@ def connect(address: str, task: Task) -> Iterator[Cluster]:
         ) from error
     finally:
         client.close()
+
+
+def _check_version(machine: str, answer: object) -> None:
+    """Another version might count differently. An answer of another type comes from a worker that has left."""
+    if isinstance(answer, str | ImportError) and answer != (ours := version("passerby")):
+        raise PasserbyError(f"{machine} does not have Passerby {ours}; install that version there.")
 
 
 def _unchanged(task: Task) -> Task:

@@ -10,8 +10,8 @@ THUMBNAIL = 160, 120
 _REACH = 24
 """The largest shift that can be measured, in pixels of the thumbnail."""
 _LEAST_EDGES = 1.0
-_UNMOVED, _MATCHED, _UNLIKE = 0.5, 0.25, 0.15
-"""Correlations: above which no shift is sought, above which one is believed, and below which the view is another."""
+_UNMOVED, _MATCHED, _FAINT = 0.5, 0.3, 0.1
+"""Correlations: above which no shift is sought, above which one is believed, and the least that counts at all."""
 LOST = np.array([np.inf, np.inf])
 
 
@@ -40,11 +40,11 @@ def shift(references: list[Array], seen: Array | None) -> Array | None:
         return np.zeros(2)
     scores = [cv2.matchTemplate(seen, r[_REACH:-_REACH, _REACH:-_REACH], cv2.TM_CCOEFF_NORMED) for r in references]
     best = max(scores, key=np.max)
-    if best.max() < _MATCHED:
-        return LOST if best.max() < _UNLIKE else None
-    # Along a straight kerb every shift fits about as well as none.
-    if best[_REACH, _REACH] > 0.8 * best.max():
+    # Even a faint match shows that nothing moved, if no shift fits much better: at night, or along a straight kerb.
+    if best[_REACH, _REACH] > max(0.8 * best.max(), _FAINT):
         return np.zeros(2)
+    if best.max() < _MATCHED:
+        return LOST
     return (np.array(cv2.minMaxLoc(best)[3]) - _REACH) / THUMBNAIL
 
 

@@ -9,8 +9,8 @@ from passerby.boxes import CONFIDENT, Array, areas, centres, heights
 from passerby.kinds import Kind
 from passerby.track.trail import Trail
 
-_WALKING, _JOGGING, RUNNING, _SPRINTING = 1.25, 1.5, 2.5, 4.0
-"""The top of each pace, in body heights a second."""
+_WALKING, _JOGGING, RUNNING, _SPRINTING = 1.25, 1.5, 2.5, 3.4
+"""The top of each pace, in body heights a second. The last is 21 km/h."""
 _LEAST_TRAVEL = 0.7
 """Body heights that a track must cover before it is worth a question."""
 
@@ -82,9 +82,9 @@ class Case:
             second = np.bincount(seen, minlength=len(Kind)) / len(seen)
             weight = len(seen) / (len(seen) + self.trail.detected.mean())
             shares, either = weight * second + (1 - weight) * shares, 0.75 * len(seen) * second + shares
-        if either[Kind.OTHER] > 2 * either[Kind.CYCLIST]:
-            kind, needed = Kind.OTHER, np.interp(self.speed, (_WALKING, RUNNING), (0.6, 0.2))
-        else:
-            paces = _WALKING, _JOGGING, RUNNING, _SPRINTING
-            kind, needed = Kind.CYCLIST, np.interp(self.speed, paces, (1.01, 0.45, 0.3, 0.0 if self.moves else 0.3))
-        return kind if 1 - shares[Kind.PEDESTRIAN] >= needed else Kind.PEDESTRIAN
+        motor = either[Kind.OTHER] > 2 * either[Kind.CYCLIST]
+        if motor and shares[Kind.OTHER] >= np.interp(self.speed, (_WALKING, RUNNING), (0.6, 0.3)):
+            return Kind.OTHER
+        paces = _WALKING, _JOGGING, RUNNING, _SPRINTING
+        needed = np.interp(self.speed, paces, (1.01, 0.45, 0.3, 0.0 if self.trail.travel > 2 else 0.3))
+        return Kind.CYCLIST if shares[Kind.CYCLIST] + shares[Kind.OTHER] * (not motor) >= needed else Kind.PEDESTRIAN
