@@ -55,6 +55,7 @@ def _annotated(picture: Array, tracks: list[Track], time: float) -> Array:
             x1, y1, x2, y2 = boxes[-1].round().astype(int).tolist()
             cv2.polylines(picture, [feet(boxes).round().astype(np.int32)], False, colour, 1, cv2.LINE_AA)
             cv2.rectangle(picture, (x1, y1), (x2, y2), colour, 2)
-            for ink, thickness in (((0, 0, 0), 3), (colour, 1)):
-                cv2.putText(picture, track.kind.label, (x1, y1 - 5), 0, 0.4, ink, thickness, cv2.LINE_AA)
+    cv2.rectangle(picture, (0, 0), (176, 24), (32, 32, 32), -1)
+    for left, (kind, colour) in zip((8, 112), _COLOURS.items(), strict=True):
+        cv2.putText(picture, kind.label, (left, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA)
     return picture
