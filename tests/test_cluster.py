@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import squares
 from distributed import Client, LocalCluster
+from test_cli import assert_refused, command
 from test_resume import FILES, SECONDS, assert_as_unbroken, enter_archive, stored
 
 import passerby
@@ -93,6 +94,10 @@ def test_no_scheduler(monkeypatch):
             address = f"{scheme}://127.0.0.1:{closed.getsockname()[1]}"
             with pytest.raises(PasserbyError, match="No Dask scheduler"), cluster.connect(address, print):
                 pass
+
+
+def test_a_bad_address_leaves_nothing_but_one_sentence(here):
+    assert_refused(command("run", "video", "--cluster", "nonsense://127.0.0.1:1", cwd=here), "No Dask scheduler")
 
 
 def test_no_dask(here, monkeypatch):

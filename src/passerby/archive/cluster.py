@@ -63,8 +63,19 @@ def connect(address: str, task: Task) -> Iterator[Cluster]:
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise PasserbyError("A cluster needs Dask; install Passerby with its extra, as passerby[cluster].") from error
+
+    class ClosingClient(Client):  # type: ignore[misc]
+        """Dask leaves a client that failed to connect open, and it then holds up Python's exit with a traceback."""
+
+        def start(self, **options: Any) -> None:
+            try:
+                super().start(**options)
+            except BaseException:
+                self.close()
+                raise
+
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = ClosingClient(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise PasserbyError(
             f"No Dask scheduler could be reached at {address!r}; check the address, that the scheduler is running "

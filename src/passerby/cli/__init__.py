@@ -1,6 +1,7 @@
 """The command line: arguments, progress and messages. The work is done by the verbs of the `passerby` package."""
 
 import io
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -62,6 +63,8 @@ def run(
         cameras = passerby.preview(paths, **job)
         messages.show_preview(cameras)
         raise typer.Exit(1 if any(each.problems for each in cameras) else 0)
+    if cluster is not None:
+        logging.disable(logging.ERROR)  # Dask logs a traceback for each failure that gets a sentence here.
     with _interruptible(), messages.progress_bars() as progress:
         result = passerby.run(paths, **job, cluster=cluster, teacher=teacher, progress=progress)
     messages.show_run(result)
@@ -123,9 +126,8 @@ def main() -> None:
     """Exit with 0 when done, 1 when done but some footage was unreadable, and 2 when nothing could be done."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    # The hub client's retries and advice to log in, and Dask's tracebacks, would bury our one sentence.
+    # The hub client's retries and its advice to log in would bury our one sentence.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     try:
         app(prog_name="passerby")
     except PasserbyError as error:
