@@ -10,7 +10,6 @@ from functools import cache
 import psutil
 import pytest
 import squares
-from test_cli import assert_refused, command
 
 import passerby
 from passerby.drawn.clip import Passer, write_clip
@@ -80,7 +79,6 @@ def test_a_killed_run_leaves_no_worker_and_carries_on_to_the_same_result(here):
 @posix
 def test_ctrl_c_gets_one_sentence_even_while_workers_start(here):
     run, children = started(lambda run: any("LokyProcess-2" in child.cmdline() for child in run.children()))
-    time.sleep(0.2)
     for process in (run, *children):
         process.send_signal(signal.SIGINT)
     [sentence] = run.communicate(timeout=60)[1].splitlines()
@@ -88,11 +86,12 @@ def test_ctrl_c_gets_one_sentence_even_while_workers_start(here):
     assert run.returncode == 130
 
 
-def test_a_workers_error_is_one_sentence(here):
+def test_a_workers_error_is_one_sentence(here, monkeypatch):
+    monkeypatch.setattr("passerby.archive.pool._LEAST_SECONDS", 0)
     (here / "weights").mkdir()
     (here / "weights" / "model.safetensors").write_text("not weights")
-    result = command(*RUN, "--detector", "teacher", "--teacher", "weights", cwd=here, start=IN_WORKERS)
-    assert_refused(result, "model.safetensors", "damaged")
+    with pytest.raises(passerby.PasserbyError, match=r"^[^\n]*model.safetensors is damaged[^\n]*$"):
+        passerby.run("video", detector="teacher", teacher="weights", workers=2)
 
 
 def test_new_files_are_added_and_results_outlive_deleted_ones(here):
