@@ -87,7 +87,7 @@ def main():
         decoded = zip(range(FRAMES), video.decode(video=0), strict=False)
         frames = np.array([f.to_ndarray(format="rgb24", width=800, height=576) for _, f in decoded])
     torch.backends.cudnn.benchmark = True
-    weights = Teacher().weights
+    weights = Teacher().weights()
     ours, full, half = GpuNetwork(detr, weights).each, reference(torch.float32), reference(torch.float16)
     sample = frames[::12, None]
     for name, each in (("GPU", ours), ("CPU", CpuNetwork(detr, weights, sample.shape[1:], threads=8).each)):

@@ -159,3 +159,43 @@ def test_one_bad_audit_is_outvoted_and_a_bad_stretch_is_not():
     good, bad, silent = Agreement(6, 0, 0), Agreement(1, 1, 4), Agreement()
     assert failing([good] * 5 + [bad] + [good] * 5, 0.95) == []
     assert failing([good] * 5 + [bad, bad, silent, bad, bad, bad], 0.95) == [5, 6, 7, 8, 9, 10]
+
+
+def test_another_undated_video_of_the_same_name_is_counted_beside_the_first(tmp_path):
+    for speed in (40, -40):
+        squares.film(tmp_path / "video" / "clip.mp4", [walker(4, speed)], 0, 8)
+        run(tmp_path)
+    assert run(tmp_path)[0].seconds_processed == 0
+    rows = squares.table(tmp_path / "out" / "crossings.csv")
+    assert [(row["file"], row["direction"]) for row in rows] == [("clip.mp4", "right"), ("clip.mp4 (2)", "left")]
+
+
+def test_a_file_that_is_put_right_is_watched_again(tmp_path):
+    clip = squares.film(tmp_path / "video" / NAME, [walker(4)], 0, 8)
+    good = clip.read_bytes()
+    clip.write_bytes(good[: len(good) // 2] + bytes(4096) + good[len(good) // 2 + 4096 :])
+    assert run(tmp_path)[0].problems
+    clip.write_bytes(good)
+    result, crossings, watched = run(tmp_path)
+    assert (result.problems, len(crossings), watched) == ([], 1, pytest.approx(8))
+
+
+def test_a_time_lapse_is_not_a_zero(tmp_path):
+    write_clip(tmp_path / "video" / NAME, pictures([walker(10)], 0, 30, fps=0.2), fps=0.2)
+    result, _, watched = run(tmp_path)
+    assert watched == 0
+    assert any("frames a second" in note for note in result.notes)
+
+
+def test_a_freeze_is_seen_even_if_it_fills_most_of_the_first_run(tmp_path):
+    live = list(pictures([], 0, 12))
+    write_clip(tmp_path / "video" / NAME, live + live[-1:] * 600)
+    assert run(tmp_path)[2] < 22
+
+
+def test_a_first_run_in_the_dark_does_not_spoil_the_model(tmp_path):
+    write_clip(tmp_path / "video" / "2024-05-06_03-00-00.mp4", (picture // 20 for picture in pictures([], 0, 5)))
+    run(tmp_path)
+    squares.film(tmp_path / "video" / NAME, [walker(6)], 0, 12)
+    run(tmp_path)
+    assert load_model(tmp_path / "out").view.perspective.typical == pytest.approx(41, abs=3)

@@ -68,14 +68,14 @@ def test_the_demo_counts_what_it_drew_and_check_and_export_read_it(teacher, tmp_
 
 def test_with_the_model_cached_a_run_opens_no_connection(learned, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SPY)
-    clip = write_clip(tmp_path, [Passer(passerby.Kind.CYCLIST, 1, "left", 240, 2, 1)], 8)
-    for minute in range(1, 20):
+    clip = write_clip(tmp_path, [Passer(passerby.Kind.CYCLIST, 1, "left", 240, 2, 1)], 31)
+    for minute in range(1, 4):
         shutil.copy(clip, clip.with_name(f"2024-05-06_08-{minute:02}-00.mp4"))
     shutil.copytree(learned, tmp_path / "passerby-out")
     spying = {"PYTHONPATH": str(tmp_path), "SPY_LOG": str(tmp_path / "spy"), "CI": ""}  # OpenVINO is silent in CI.
     result = command("run", "video", "--site", "site.toml", "--workers", "2", cwd=tmp_path, **spying)
     assert result.returncode == 0, result.stderr
-    assert [row["kind"] for row in squares.table(tmp_path / "passerby-out" / "crossings.csv")] == ["cyclist"] * 20
+    assert [row["kind"] for row in squares.table(tmp_path / "passerby-out" / "crossings.csv")] == ["cyclist"] * 4
     assert len(list(tmp_path.glob("spy.*"))) >= 3
     assert not (tmp_path / "spy").exists()
 

@@ -25,7 +25,7 @@ def watch(script, seconds, line=(320, 100, 320, 350), fps=10, paint=lambda t: GR
     stream = Stream(lines=[line], detector=lambda picture: seen)
     for t in np.arange(round(seconds * fps)) / fps:
         seen = found if isinstance(found := script(t), Detections) else Detections.of(found)
-        stream.feed(paint(t), t)
+        stream.feed(paint(t), int(t) if fps == 1 else t)
     return stream
 
 
@@ -167,7 +167,13 @@ def test_empty_footage_gives_zeros_at_full_coverage(teacher, tmp_path):
 
 def test_an_outage_is_not_a_zero(tmp_path):
     for start, seconds in (("08-00-00", 480), ("08-30-00", 900)):
-        squares.write_clip(tmp_path / f"2024-05-06_{start}.mp4", squares.pictures([], 0, seconds, fps=1), fps=1)
+        squares.write_clip(tmp_path / f"2024-05-06_{start}.mp4", squares.pictures([], 0, seconds, fps=2), fps=2)
     run(tmp_path, tmp_path / "out")
     rows = squares.table(tmp_path / "out" / "counts.csv")[::4]
     assert [(row["count"], round(float(row["coverage"]), 2)) for row in rows] == [("0", 0.53), ("", 0), ("0", 1)]
+
+
+def test_a_stream_takes_whole_seconds_and_names_a_detectors_mistakes():
+    assert counted(watch(lambda t: [person(200 + 30 * t)], 9, fps=1)) == [("pedestrian", "right")]
+    with pytest.raises(ValueError, match="Kind"):
+        watch(lambda t: Detections.of([person(200)], kinds=80), 1)

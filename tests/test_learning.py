@@ -111,3 +111,9 @@ def test_a_damaged_or_newer_model_is_named(out):
     save_file({}, out / MODEL, {"passerby": json.dumps({"version": 99})})
     with pytest.raises(ModelError, match="newer Passerby"):
         SiteModel.load(out / MODEL)
+
+
+def test_learning_from_too_little_keeps_the_student(out, tmp_path):
+    before = (out / MODEL).read_bytes()
+    assert passerby.learn(write_clip(tmp_path, [], 3), out=out).kept_earlier
+    assert (out / MODEL).read_bytes() == before

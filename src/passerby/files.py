@@ -8,6 +8,8 @@ from pathlib import Path
 
 from passerby.errors import StoreError
 
+Location = str | os.PathLike[str]
+
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:

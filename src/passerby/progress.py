@@ -6,7 +6,7 @@ Progress = Callable[[str, float, float], None]
 """Called with the name of a stage, how much of it is done, and its total."""
 
 COUNTING = "Counting"
-"""The stage whose amounts are seconds of video."""
+"""Begins the name of each stage whose amounts are seconds of video."""
 
 
 def silent(stage: str, done: float, total: float) -> None:

@@ -16,6 +16,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from passerby.boxes import Size
 from passerby.errors import SiteError
+from passerby.files import Location
 from passerby.time_pattern import TimePattern
 
 VERSION = 1
@@ -32,6 +33,7 @@ def _date_and_time(value: Any) -> Any:
     return value
 
 
+Lines = Iterable[str | Sequence[float]]
 Pixel = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Start = Annotated[datetime, BeforeValidator(_date_and_time)]
 Point = tuple[Pixel, Pixel]
@@ -180,13 +182,18 @@ class Site(_Table):
         except ValidationError as error:
             raise SiteError(_explained(error, str(path))) from error
 
-    def with_lines(self, lines: Iterable[str | Sequence[float]]) -> Self:
+    @classmethod
+    def of(cls, given: "Site | Location | None") -> "Site":
+        """The site itself, the one in a file, or an empty one."""
+        return given if isinstance(given, Site) else cls() if given is None else cls.load(Path(given))
+
+    def with_lines(self, lines: Lines) -> Self:
         """This site with more lines, each "X1,Y1,X2,Y2" or four numbers, named `line 1`, `line 2` and so on.
 
         A line that the site already has is not added again.
         """
         known = list(self.lines)
-        for given in lines:
+        for given in [lines] if isinstance(lines, str) else lines:
             taken = {line.name.casefold() for line in known}
             name = next(name for number in count(1) if (name := f"line {number}") not in taken)
             try:

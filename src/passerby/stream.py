@@ -1,9 +1,7 @@
 """Count a caller's own frames."""
 
 import math
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +13,14 @@ from passerby.archive.worker import networks_of
 from passerby.boxes import Array, Size
 from passerby.detect.finders import OwnDetector
 from passerby.detect.teacher import Teacher
-from passerby.errors import ModelError, VideoError
+from passerby.errors import ModelError, PasserbyError, VideoError
+from passerby.files import Location
 from passerby.kinds import COUNTED, Kind
 from passerby.pipeline import LOOKS_PER_SECOND, Pipeline
 from passerby.rules.lines import find_crossings
 from passerby.scene.model import SiteModel
 from passerby.scene.view import View
-from passerby.site import Site
+from passerby.site import Lines, Site
 from passerby.track.link import join_chunks
 from passerby.track.path import Track
 from passerby.video.frame import Frame
@@ -55,13 +54,15 @@ class Stream:
     def __init__(
         self,
         *,
-        site: Site | None = None,
-        lines: Iterable[str | Sequence[float]] = (),
+        site: Site | Location | None = None,
+        lines: Lines = (),
         detector: OwnDetector | None = None,
-        model: str | PathLike[str] | None = None,
-        teacher: str | PathLike[str] | None = None,
+        model: Location | None = None,
+        teacher: Location | None = None,
     ) -> None:
-        self._site, self._detector = (site or Site()).with_lines(lines), detector
+        if not (detector is None or callable(detector)):
+            raise PasserbyError(f"A stream's detector is a function, not {detector!r}; give `model` for the student.")
+        self._site, self._detector = Site.of(site).with_lines(lines), detector
         self._model = SiteModel.load(Path(model, MODEL)) if model else None
         self._teacher = Teacher(Path(teacher) if teacher else None, threads=cores())
         self._pipeline: Pipeline | None = None
@@ -75,6 +76,7 @@ class Stream:
         if not isinstance(picture, np.ndarray) or picture.dtype != np.uint8 or picture.shape[2:] != (3,):
             given = f"{picture.dtype} {picture.shape}" if isinstance(picture, np.ndarray) else type(picture).__name__
             raise VideoError(f"A frame must be RGB, a uint8 array of shape (height, width, 3), not {given}.")
+        seconds = float(seconds)
         if not self._fed < seconds < math.inf:
             raise VideoError(f"The frame at {seconds} s does not follow the one before it; give rising times.")
         if self._pipeline is None:

@@ -50,7 +50,7 @@ class Counting:
         for name, group in groupby(others, key=lambda pair: pair[0]):
             again = [chunks[number] for _, number in group]
             self.seconds_relearned += sum(chunk.end - chunk.start for chunk in again)
-            self._watch(again, folders.load_substitute(self.folder, name), "Counting where the scene changed")
+            self._watch(again, folders.load_substitute(self.folder, name), f"{COUNTING} where the scene changed")
 
     def _watch(self, chunks: Sequence[Chunk], method: Method, stage: str) -> None:
         name, version = (method.detector, method.id) if isinstance(method, SiteModel) else ("custom", "")

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, count
 
 from passerby.archive.clips import Clip
-from passerby.video.recording import UTC_CLOCK, Recording
+from passerby.video.recording import UTC_CLOCK, Recording, stamp_of
 
 
 class History:
@@ -25,7 +26,20 @@ class History:
         """Those that have been deleted or were not given this time."""
 
     def renamed(self, recordings: list[Recording]) -> list[Recording]:
-        """Give dated files the names that they had, which depend on the folder that was searched."""
+        """Give files the names that they had, and undated ones a name that no other video has had."""
+        undated = {each.name: each for each in self.all if each.clock != UTC_CLOCK}
+        by_stamp = {each.stamp: name for name, each in undated.items()}
+        names = {
+            each.name: by_stamp.get(stamp_of(each.path)) or _free_name(each, undated)
+            for each in (recordings if undated else ())
+            if each.clock != UTC_CLOCK
+        }
+        recordings = [
+            replace(each, name=names[each.name], clock=names.get(each.clock, each.clock))
+            if each.name in names
+            else each
+            for each in recordings
+        ]
         taken = {each.name for each in recordings}
         renamed = []
         for recording in recordings:
@@ -35,6 +49,16 @@ class History:
                 recording = replace(recording, name=before.name)
             renamed.append(recording)
         return renamed
+
+
+def _free_name(recording: Recording, earlier: dict[str, Recording]) -> str:
+    """Cameras reuse names such as 00001.MTS. A file that begins the same and is in the same place has only grown."""
+    beginning = stamp_of(recording.path).partition(" ")[0]
+    for name in chain([recording.name], (f"{recording.name} ({number})" for number in count(2))):
+        other = earlier.get(name)
+        if not other or (other.path == recording.path.absolute() and other.stamp.startswith(beginning)):
+            break
+    return name
 
 
 def _moved(before: Recording, clip: Clip) -> bool:

@@ -2,41 +2,35 @@
 
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 
 from passerby.archive import folder as folders
 from passerby.archive.chunks import plan_chunks
 from passerby.archive.counting import Counting
-from passerby.archive.pool import cores
+from passerby.archive.pool import cores, worker_count
+from passerby.archive.request import places, should_learn, site_for
 from passerby.archive.timeline import Footage, find_footage
 from passerby.archive.worker import Method
 from passerby.detect.finders import OwnDetector
 from passerby.detect.teacher import Teacher
-from passerby.errors import ModelError, PasserbyError, VideoError
-from passerby.files import write_whole
+from passerby.errors import ModelError, PasserbyError
+from passerby.files import Location, write_whole
 from passerby.learning.audit import Agreement
 from passerby.learning.lesson import learn_site, measure
-from passerby.pipeline import LOOKS_PER_SECOND
 from passerby.progress import Progress, silent
 from passerby.reporting.tables import Totals, write_tables
+from passerby.scene.likeness import references
 from passerby.scene.model import SiteModel
-from passerby.site import Site
+from passerby.site import Lines, Site
 from passerby.store import DATABASE, Store
 from passerby.track.link import join_chunks
 from passerby.video.recording import Chunk
 
-Location = str | PathLike[str]
-
-_LOOKS_WORTH_LEARNING = 1200
-"""About as many frames as the teacher gets through in the time that learning takes, with a margin."""
 _LEAST_STREAM = 1.5
 """A smaller stream is good enough with this many times the rows of the working picture."""
-_MORE_TO_LEARN_FROM = 4
-"""A model without a student is learned again from this many times the footage."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +55,8 @@ class RunResult:
 class LearnResult:
     folder: Path
     model: SiteModel
+    kept_earlier: bool
+    """Whether the folder keeps the student that it had, because this model has none."""
     problems: list[str]
     """A sentence for each file that could not be read."""
 
@@ -69,7 +65,7 @@ def run(
     paths: Location | Iterable[Location],
     *,
     site: Site | Location | None = None,
-    lines: Iterable[str | Sequence[float]] = (),
+    lines: Lines = (),
     out: Location = folders.DEFAULT,
     camera: str | None = None,
     detector: str | OwnDetector | None = None,
@@ -85,8 +81,8 @@ def run(
     """
     if not (callable(detector) or detector in (None, "student", "teacher")):
         raise PasserbyError(f"There is no detector called {detector!r}; choose student or teacher, or leave it out.")
-    folder, workers = Path(out), _workers(workers)
-    chosen, notes = _site(site, list(lines), folder)
+    folder, workers = Path(out), worker_count(workers)
+    chosen, notes = site_for(site, lines, folder)
     footage = _footage(paths, chosen, folder, camera)
     chunks, mentor = plan_chunks(footage), Teacher(Path(teacher) if teacher else None, threads=workers)
     with folders.opened(folder, footage.size) as store:
@@ -140,48 +136,27 @@ def learn(
 ) -> LearnResult:
     """Learn a site from the videos at or under `paths`, and leave its model in the folder `out` for later runs."""
     folder = Path(out)
-    footage = _footage(paths, _site(site, [], folder)[0], folder, camera)
+    footage = _footage(paths, site_for(site, [], folder)[0], folder, camera)
     chunks = plan_chunks(footage)
     with folders.opened(folder, footage.size) as store:
         earlier = None
         with suppress(ModelError):  # Learning is the remedy for a damaged model.
             earlier = folders.load_model(folder)
-        if earlier and store.size:
+        if earlier and (store.size or earlier.student):
             folders.check_same_camera(folder, earlier, chunks)
         model = learn_site(chunks, Teacher(Path(teacher) if teacher else None, threads=cores()), progress)
-        folders.save_model(folder, model)
-    return LearnResult(folder, model, [message for _, message in footage.unreadable])
-
-
-def _workers(workers: int | None) -> int:
-    if workers is not None and workers < 1:
-        raise PasserbyError(f"There cannot be {workers} workers; give 1 or more.")
-    return min(workers or cores(), 4 * cores())
-
-
-def _site(given: Site | Location | None, lines: list[str | Sequence[float]], folder: Path) -> tuple[Site, list[str]]:
-    """The site to count with, its time zone settled, and what the user should be told about it."""
-    site = given if isinstance(given, Site) else Site() if given is None else Site.load(Path(given))
-    if given is None and (folder / DATABASE).is_file():
-        with Store(folder / DATABASE) as store:
-            site = store.site or site
-        site = site.model_copy(update={"lines": ()}) if lines else site
-    notes = []
-    if not site.timezone:
-        site = site.model_copy(update={"timezone": str(site.zone_info)})
-        notes.append(f"Times are in this machine's time zone, {site.timezone}; a site file can name another.")
-    return site.with_lines(lines), notes
+        kept = earlier if earlier and earlier.student and not model.student else None
+        if not kept:
+            folders.save_model(folder, model)
+    return LearnResult(folder, model, bool(kept), [message for _, message in footage.unreadable])
 
 
 def _footage(paths: Location | Iterable[Location], site: Site, folder: Path, camera: str | None) -> Footage:
-    places = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
-    if not places:
-        raise VideoError("No footage was given; name a video file, or a folder that holds some.")
     earlier = []
     if (folder / DATABASE).is_file():
         with Store(folder / DATABASE) as store:
             earlier = store.recordings()
-    footage = find_footage(places, site, skip=folder, camera=camera, earlier=earlier)
+    footage = find_footage(places(paths), site, skip=folder, camera=camera, earlier=earlier)
     site.check_fits(footage.size)
     return footage
 
@@ -191,14 +166,16 @@ def _model(folder: Path, chunks: list[Chunk], wanted: str | None, teacher: Teach
     known = model = folders.load_model(folder)
     if known:
         folders.check_same_camera(folder, known, chunks)
-    spans = [span for chunk in chunks for span in chunk.spans]
-    seconds = sum(span.end - span.start for span in spans)
-    looks = sum((span.end - span.start) * min(span.recording.fps, LOOKS_PER_SECOND) for span in spans)
-    worth_it = wanted == "student" or (wanted is None and looks >= _LOOKS_WORTH_LEARNING)
-    tried = known and known.lesson.complete and (known.student or seconds < _MORE_TO_LEARN_FROM * known.lesson.seconds)
-    if worth_it and not tried:
+    if should_learn(known, [span for chunk in chunks for span in chunk.spans], wanted):
         model = learn_site(chunks, teacher, progress)
-    model = model or measure(chunks, teacher, progress)
+    elif not known or not known.lesson.people:
+        # A model from an empty or unlit stretch gives way as soon as there is something to measure.
+        fresh = measure(chunks, teacher, progress)
+        better = known and (
+            fresh.lesson.people or (references(fresh.backgrounds) and not references(known.backgrounds))
+        )
+        model = fresh if better or not known else known
+    assert model
     if model is not known:
         folders.save_model(folder, model)
     if wanted == "student" and not model.student:

@@ -7,19 +7,18 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from os import PathLike
 from pathlib import Path
 
 from passerby.archive import folder as folders
 from passerby.archive.chunks import CHUNK_SECONDS
-from passerby.archive.jobs import _LOOKS_WORTH_LEARNING, Location, _site
 from passerby.archive.pool import cores, worker_count
+from passerby.archive.request import length, looks, places, should_learn, site_for
 from passerby.archive.timeline import Footage, find_cameras
 from passerby.boxes import Size
 from passerby.errors import VideoError
-from passerby.pipeline import LOOKS_PER_SECOND
+from passerby.files import Location
 from passerby.scene.model import SiteModel
-from passerby.site import Site
+from passerby.site import Lines, Site
 from passerby.store import DATABASE, Store
 from passerby.video.coverage import merge, remainder
 from passerby.video.recording import Span
@@ -27,9 +26,9 @@ from passerby.video.source import Source
 
 Period = tuple[datetime, datetime]
 
-_QUIET_COST, _BUSY_COST = 0.4, 1.9
+_QUIET_COST, _BUSY_COST = 0.5, 2.0
 """Of a run with a student, as multiples of the cost of decoding."""
-_TEACHER_SECONDS_A_LOOK = 0.3
+_TEACHER_SECONDS_A_LOOK = 0.2
 """Of one core, where the whole picture is busy."""
 _START_SECONDS, _LEARNING_SECONDS = 3.0, 60.0
 _SAMPLES, _SAMPLE_SECONDS = 4, 0.15
@@ -63,7 +62,7 @@ def preview(
     paths: Location | Iterable[Location],
     *,
     site: Site | Location | None = None,
-    lines: Iterable[str | Sequence[float]] = (),
+    lines: Lines = (),
     out: Location = folders.DEFAULT,
     camera: str | None = None,
     detector: str | None = None,
@@ -71,9 +70,8 @@ def preview(
 ) -> list[Preview]:
     """Describe each camera at or under `paths`, and the job that `run` would have with the same arguments."""
     folder, workers = Path(out), min(worker_count(workers), cores())
-    chosen, notes = _site(site, list(lines), folder)
-    places = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
-    cameras = find_cameras(places, chosen, skip=folder, camera=camera)
+    chosen, notes = site_for(site, lines, folder)
+    cameras = find_cameras(places(paths), chosen, skip=folder, camera=camera)
     if len(cameras) == 1:
         chosen.check_fits(cameras[0].size)
     held, model = _held(folder), folders.load_model(folder)
@@ -86,7 +84,7 @@ def preview(
         todo = [part for span in footage.spans for part in _not_held(span, held)]
         # Of several cameras, the folder's model belongs to the one whose footage it holds.
         ours = len(cameras) == 1 or todo != footage.spans
-        busy = max(min(workers, math.ceil(_length(todo) / CHUNK_SECONDS)), 1)
+        busy = max(min(workers, math.ceil(length(todo) / CHUNK_SECONDS)), 1)
         previews.append(
             Preview(
                 footage.camera,
@@ -95,7 +93,7 @@ def preview(
                 footage.seconds,
                 local(period) if (period := footage.period) else None,
                 list(map(local, footage.gaps)),
-                _length(todo),
+                length(todo),
                 busy,
                 _estimate(footage, todo, model if ours else None, detector, busy),
                 [message for _, message in footage.unreadable],
@@ -120,24 +118,15 @@ def _not_held(span: Span, held: dict[str, list[Span]]) -> list[Span]:
     return [Span(span.recording, *part) for part in remainder((span.start, span.end), stored)]
 
 
-def _looks(spans: Iterable[Span]) -> float:
-    return sum((span.end - span.start) * min(span.recording.fps, LOOKS_PER_SECOND) for span in spans)
-
-
-def _length(spans: Iterable[Span]) -> float:
-    return sum(span.end - span.start for span in spans)
-
-
 def _estimate(
     footage: Footage, todo: Sequence[Span], model: SiteModel | None, detector: str | None, workers: int
 ) -> tuple[float, float]:
-    decoding = _length(todo) * _decoding_cost(todo)
+    decoding = length(todo) * _decoding_cost(todo)
     least, most, before = _QUIET_COST * decoding, _BUSY_COST * decoding, _START_SECONDS
-    worth_it = detector == "student" or (detector is None and _looks(footage.spans) >= _LOOKS_WORTH_LEARNING)
-    if worth_it and not (model and model.lesson.complete):
+    if should_learn(model, footage.spans, detector):
         before += _LEARNING_SECONDS
     elif detector == "teacher" or not (model and model.student):
-        most += _looks(todo) * _TEACHER_SECONDS_A_LOOK
+        most += looks(todo) * _TEACHER_SECONDS_A_LOOK
     return before + least / workers, before + most / workers
 
 

@@ -13,7 +13,7 @@ from passerby.detect.teacher import Teacher
 from passerby.learning.audit import Agreement, Audited
 from passerby.learning.sample import opening
 from passerby.pipeline import LOOKS_PER_SECOND, Pipeline
-from passerby.scene.condition import Condition
+from passerby.scene.condition import Condition, contrast
 from passerby.scene.model import SiteModel
 from passerby.scene.scout import scout
 from passerby.scene.view import Gate
@@ -26,6 +26,7 @@ Method = SiteModel | OwnDetector
 _LEAST_SCOUTED_SECONDS, _MOST_STIRRING = 20.0, 0.75
 """A chunk that is shorter than this, or that opens busier, is simply decoded."""
 _AUDIT_EVERY_SECONDS = 150.0
+_LEAST_FPS, _TOO_SLOW = 1.5, "taken too seldom to follow anyone; record at least 2 frames a second, and better 5"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,7 @@ class Worker:
         seconds, view = chunk.end - chunk.start, model.view
         frames, background = opening(chunk, view)
         background = model.backgrounds[0] if background is None else background
+        view = view.dimmed(contrast(background) / max(*map(contrast, model.backgrounds), 1))
         condition, needed = Condition(list(model.backgrounds), model.habits.frozen_after), None
         if seconds >= _LEAST_SCOUTED_SECONDS:
             gate = Gate(view, background)
@@ -106,6 +108,7 @@ def _watch(
         if len(times):
             tracks.append(replace(track, id=len(tracks), times=times, boxes=boxes))
     whole = chunk.start, chunk.end
-    lost = merge([*remainder(whole, reader.watched), *(fault[:2] for fault in verdict.faults)])
+    faults = verdict.faults + [(s.start, s.end, _TOO_SLOW) for s in chunk.spans if s.recording.fps < _LEAST_FPS]
+    lost = merge([*remainder(whole, reader.watched), *(fault[:2] for fault in faults)])
     advance(chunk.end - told)
-    return Outcome(chunk, tracks, remainder(whole, lost), reader.problems, verdict.faults, Agreement())
+    return Outcome(chunk, tracks, remainder(whole, lost), reader.problems, faults, Agreement())

@@ -59,7 +59,7 @@ def progress_bars() -> Iterator[Progress]:
         task, began = stages[stage]
         pace = ""
         if 0 < done < total and now > began + 1:
-            speed = f"{done / (now - began):.1f}× real time, " if stage == COUNTING else ""
+            speed = f"{done / (now - began):.1f}× real time, " if stage.startswith(COUNTING) else ""
             pace = f"{speed}{_duration((total - done) * (now - began) / done)} left"
         bars.update(task, completed=done or not total, total=total or 1, pace=pace)
         if pace and bars.disable and now > logged + _LOG_EVERY_SECONDS:
@@ -126,6 +126,8 @@ def show_lesson(result: "LearnResult") -> None:
     say(f"The teacher labelled {several(lesson.frames, 'frame')}, with {people}.")
     if result.model.student:
         say(f"On frames that it was not trained on, the student agrees with the teacher at F1 {lesson.agreement:.2f}.")
+    elif result.kept_earlier:
+        say(f"The earlier student is kept, since {lesson.why_no_student}.")
     else:
         say(f"Runs will use the teacher, since {lesson.why_no_student}.")
     say(f"The site model is in {result.folder}, and learned.png there shows what was learned.")

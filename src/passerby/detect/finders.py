@@ -8,6 +8,7 @@ from numba import njit
 
 from passerby.boxes import CONFIDENT, MOTION, Array, Detections, clip, heights, widths
 from passerby.detect.overlap import area, shared_area
+from passerby.kinds import Kind
 from passerby.scene.view import Gate, Look, View
 from passerby.video.frame import Frame
 
@@ -36,6 +37,8 @@ class WholeFrames:
         found = self._detector(frame.rgb())
         if not isinstance(found, Detections):
             raise TypeError(f"A detector must return passerby.Detections, not {type(found).__name__}.")
+        if not np.isin(found.kinds, list(Kind)).all():
+            raise ValueError(f"A detector's kinds must be values of passerby.Kind, not {found.kinds.tolist()}.")
         boxes = clip(found.boxes, frame.size)
         return Detections.of(boxes, found.scores, found.kinds)[(widths(boxes) > 0) & (heights(boxes) > 0)]
 

@@ -1,7 +1,6 @@
 """The teacher: a general detector, too slow for every frame of an archive, that needs no knowledge of the site."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -61,10 +60,10 @@ class Teacher:
         return [Detections.joined([shot.restore(next(seen)) for shot in plan]) for plan in plans]
 
     def see(self, pictures: Sequence[Array], *, small: bool = False) -> list[Detections]:
-        """The `Thing`s in each RGB picture, in its own pixels. `small` saves the memory of the largest sheet."""
+        """The `Thing`s in each RGB picture, in its own pixels. `small` keeps to one middling sheet, to save memory."""
         if not pictures:
             return []
-        sheets = [LARGEST_SHEET] if self.on_gpu else _SHEETS[:-1] if small else _SHEETS
+        sheets = [LARGEST_SHEET] if self.on_gpu else _SHEETS[1:2] if small else _SHEETS
         tiles = [
             (index, across, down, picture[down[0] : down[1], across[0] : across[1]])
             for index, picture in enumerate(pictures)
@@ -102,15 +101,15 @@ class Teacher:
         size = sheets.shape[2], sheets.shape[1]
         if size not in self._networks:
             self._networks[size] = (
-                GpuNetwork(detr, self.weights)
+                GpuNetwork(detr, self.weights())
                 if self.on_gpu
-                else CpuNetwork(detr, self.weights, (1, *sheets.shape[1:]), threads=self.threads)
+                else CpuNetwork(detr, self.weights(), (1, *sheets.shape[1:]), threads=self.threads)
             )
         outputs = self._networks[size].each(sheets[:, None])
         return [_decode(classes[0], boxes[0], size) for classes, boxes in outputs]
 
-    @cached_property
     def weights(self) -> dict[str, Array]:
+        """Read afresh for each network, which keeps its own copy."""
         path = find_weights(self.folder)
         try:
             weights = fold(load_file(path))

@@ -1,7 +1,6 @@
 """The real pipeline on the drawn clip, checked against what was drawn."""
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import cv2
@@ -10,7 +9,7 @@ import numpy as np
 from passerby.archive.jobs import RunResult, run
 from passerby.boxes import Array, feet
 from passerby.drawn.clip import DEMO, LINE, draw_frames, write_clip
-from passerby.files import write_whole, writing
+from passerby.files import Location, write_whole, writing
 from passerby.kinds import COUNTED, Kind
 from passerby.progress import Progress, silent
 from passerby.reporting.check import Check, check
@@ -30,9 +29,7 @@ class DemoResult:
     picture: Path
 
 
-def demo(
-    out: str | PathLike[str] = DEFAULT, *, teacher: str | PathLike[str] | None = None, progress: Progress = silent
-) -> DemoResult:
+def demo(out: Location = DEFAULT, *, teacher: Location | None = None, progress: Progress = silent) -> DemoResult:
     """Draw a clip of a park path into the folder `out`, count it there, and check the count."""
     folder = Path(out)
     drawn = folder / "drawn-clip"

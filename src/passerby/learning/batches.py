@@ -107,7 +107,11 @@ class Batches:
         cutout = cv2.resize(cutout, (width, height), interpolation=cv2.INTER_LINEAR)[
             :, :: 1 if rng.random() < 0.5 else -1
         ]
-        contrast, brightness = (1.0, -1.0) if rng.random() < 0.5 else (rng.uniform(0.5, 1.3) * np.sign(rng.normal(0.5)), rng.uniform(20, 220))
+        contrast, brightness = (
+            (1.0, -1.0)
+            if rng.random() < 0.5
+            else (rng.uniform(0.5, 1.3) * np.sign(rng.normal(0.5)), rng.uniform(20, 220))
+        )
         if rng.random() < 0.12:  # Someone who stood there when the background was taken, and has gone.
             _blend(picture, cutout.copy(), left, top, contrast, brightness, 1, labels[:0])
             return labels
@@ -138,7 +142,9 @@ def _cutouts(example: Example, picture: Array) -> list[tuple[Array, int]]:
     for (x1, y1, x2, y2), kind in zip(boxes[alone].round().astype(int), example.people.kinds[alone], strict=True):
         luma, background = cv2.split(picture[y1:y2, x1:x2])
         opacity = cv2.morphologyEx(cv2.absdiff(luma, background), cv2.MORPH_CLOSE, np.ones((3, 3)))
-        opacity = np.interp(opacity, np.maximum((8, 20), np.multiply(opacity.max(), (0.15, 0.3))), (0, 255)).astype(np.uint8)
+        opacity = np.interp(opacity, np.maximum((8, 20), np.multiply(opacity.max(), (0.15, 0.3))), (0, 255)).astype(
+            np.uint8
+        )
         if opacity.mean() > 60:
             cutouts.append((cv2.merge([luma, opacity]), int(kind)))
     return cutouts

@@ -15,7 +15,6 @@ from passerby.learning.labels import Example, clean, thresholds, unexplained_cha
 from passerby.learning.sample import Chooser, across_the_day, opening, stretches
 from passerby.learning.survey import survey
 from passerby.progress import Progress
-from passerby.scene.habits import Habits
 from passerby.scene.model import Lesson, SiteModel
 from passerby.scene.perspective import Perspective
 from passerby.scene.scout import active_burst, glance_at
@@ -33,13 +32,11 @@ _HELD_OUT_SECONDS, _HELD_OUT_EVERY = 1.0, 7
 
 
 def measure(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:
-    """The little that the teacher needs to know about a site, with no student."""
+    """Only the survey, for footage that the teacher will watch."""
     progress("Measuring the scene", 0, 1)
-    view, backgrounds, frozen_after = survey(chunks, chunks[0].size, teacher)
+    model = survey(chunks, teacher)
     progress("Measuring the scene", 1, 1)
-    seconds = sum(chunk.end - chunk.start for chunk in chunks)
-    lesson = Lesson(seconds=seconds, why_no_student="the footage is too short for learning to pay", complete=False)
-    return SiteModel(view, backgrounds, None, lesson, Habits(frozen_after=frozen_after))
+    return model
 
 
 def learn_site(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:

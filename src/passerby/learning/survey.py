@@ -16,7 +16,9 @@ from passerby.learning.labels import thresholds, trusted, unexplained_change
 from passerby.learning.sample import Chooser, Sample, across_the_day, compare, opening, stretches
 from passerby.scene.activity import patches_of
 from passerby.scene.condition import share_changed
+from passerby.scene.habits import Habits
 from passerby.scene.likeness import THUMBNAIL, edges, references, shift
+from passerby.scene.model import Lesson, SiteModel
 from passerby.scene.perspective import Perspective
 from passerby.scene.space import paint
 from passerby.scene.view import View
@@ -29,16 +31,17 @@ _LEAST_FRAMES, _MOST_FRAMES, _MOST_CHUNKS = 12, 40, 96
 _ENOUGH_PEOPLE = 30
 _PATCHES_A_FRAME = 6
 _BACKGROUNDS = 4
-_NOISY, _LEAST_FROZEN_SECONDS = 0.15, 8.0
+_NOISY = 0.25
+"""The least share of the picture that sensor noise changes."""
+_LEAST_FROZEN_SECONDS = 8.0
 
 
-def survey(chunks: Sequence[Chunk], size: Size, teacher: Teacher) -> tuple[View, Array, float | None]:
-    """A view with a perspective and a gate but no search space, a few pictures of the empty scene, and
-    `Habits.frozen_after`.
-    """
+def survey(chunks: Sequence[Chunk], teacher: Teacher) -> SiteModel:
+    """The little that the teacher needs to know: a model with no search space and no student."""
+    size, seconds = chunks[0].size, sum(chunk.end - chunk.start for chunk in chunks)
     first = View.open(size, Perspective.flat(min(size) / 12))
     earliest, chunks, chooser = chunks[0], across_the_day(chunks)[:_MOST_CHUNKS], Chooser(first.working_size)
-    noisy: list[bool] = []
+    noisy = False
     each = -(-_LEAST_FRAMES // min(len(chunks), 6))
     seen: list[tuple[Sample, Detections]] = []
     people: list[Array] = []
@@ -46,7 +49,9 @@ def survey(chunks: Sequence[Chunk], size: Size, teacher: Teacher) -> tuple[View,
     for samples in stretches(chunks, first, 30, 0.5):
         backgrounds.append(samples[0].background)
         thumbnails = [sample.look.frame.luma(THUMBNAIL) for sample in samples]
-        noisy += [share_changed(*pair) > _NOISY for pair in pairwise(thumbnails)]
+        # An encoder alone changes a still picture now and then, but only noise does so several times running.
+        changed = [share_changed(*pair) > _NOISY for pair in pairwise(thumbnails)]
+        noisy = noisy or any(all(changed[first : first + 3]) for first in range(len(changed) - 2))
         for sample in islice(chooser.ranked(samples), each):
             things, found = _look_closely(sample, teacher)
             seen.append((sample, things))
@@ -68,8 +73,11 @@ def survey(chunks: Sequence[Chunk], size: Size, teacher: Teacher) -> tuple[View,
             for sample, things in seen
         ]
         view = replace(view, thresholds=thresholds(changes, paint(boxes, size, view.grid)))
-    frozen_after = _frozen_after(earliest) if sum(noisy) > len(noisy) / 4 else None
-    return view, _one_view(opening(earliest, view)[1], backgrounds, view.working_size), frozen_after
+    frozen_after = _frozen_after(earliest) if noisy else None
+    scenes = _one_view(opening(earliest, view)[1], backgrounds, view.working_size)
+    reason = "the footage is too short for learning to pay"
+    lesson = Lesson(seconds=seconds, frames=len(seen), people=len(boxes), why_no_student=reason, complete=False)
+    return SiteModel(view, scenes, None, lesson, Habits(frozen_after=frozen_after))
 
 
 def _one_view(earliest: Array | None, others: Sequence[Array], size: Size) -> Array:

@@ -29,6 +29,10 @@ def levels(thumbnail: Array) -> Array:
     return np.searchsorted(np.bincount(thumbnail.ravel()).cumsum(), np.multiply((0.03, 0.97), thumbnail.size))
 
 
+def contrast(picture: Array) -> int:
+    return int(np.ptp(levels(picture)))
+
+
 def share_changed(one: Array, other: Array) -> float:
     return np.count_nonzero(one != other) / one.size
 
@@ -44,7 +48,7 @@ class Condition:
 
     def __init__(self, backgrounds: Sequence[Array] = (), frozen_after: float | None = None) -> None:
         self._references, self._frozen_after = references(list(backgrounds)), frozen_after
-        self._contrast = max((np.ptp(levels(background)) for background in backgrounds), default=0)
+        self._contrast = max(map(contrast, backgrounds), default=0)
         self._samples: dict[float, _Sample] = {}
 
     def witness(self, frame: Frame) -> None:

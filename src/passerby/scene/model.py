@@ -86,6 +86,8 @@ class SiteModel:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        if not path.exists():
+            raise ModelError(f"There is no site model at {path}; run `passerby learn` to make one.")
         try:
             with safe_open(path, "np") as file:
                 text, arrays = file.metadata()["passerby"], {name: file.get_tensor(name) for name in list(file.keys())}

@@ -1,6 +1,6 @@
 """What has been learned about one view of a fixed camera, and the gate that applies it to each frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -39,6 +39,10 @@ class View:
             scale = 2.0 ** round(halvings)  # Exact halves are much cheaper to make.
         grid = max(2 * round(size[0] * scale / CELL / 2), 8), max(2 * round(size[1] * scale / CELL / 2), 8)
         return cls(size, perspective, np.full(grid[::-1], LEAST_CHANGE, np.float32), SearchSpace.everywhere(grid))
+
+    def dimmed(self, contrast: float) -> Self:
+        """The view in a light that gives this share of its best contrast, in which people stand out that much less."""
+        return replace(self, thresholds=self.thresholds * np.float32(np.clip(1.25 * contrast, 0.45, 1)))
 
     @property
     def grid(self) -> Size:

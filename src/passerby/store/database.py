@@ -16,7 +16,7 @@ from passerby.files import writing
 from passerby.site import Site
 from passerby.store.schema import APPLICATION_ID, MIGRATIONS, pack, unpack
 from passerby.track.path import Track
-from passerby.video.recording import Chunk, Recording, Span
+from passerby.video.recording import Chunk, Recording, Span, stamp_of
 
 DATABASE = "passerby.db"
 """The database's name in an output folder."""
@@ -35,7 +35,7 @@ _FAULTS = {
     sqlite3.SQLITE_NOTADB: _DAMAGED,
     sqlite3.SQLITE_ERROR: _DAMAGED,
 }
-_RECORDING = "name, path, clock, recordings.start, duration, fps, width, height"
+_RECORDING = "name, path, clock, recordings.start, duration, fps, width, height, stamp"
 
 
 class Store:
@@ -88,8 +88,12 @@ class Store:
         return rows[0] if rows else None
 
     def has(self, chunk: Chunk, model: str) -> bool:
-        """Whether this very chunk, with the same bounds and files, was stored from this site model."""
+        """Whether this very chunk, with the same bounds and files, was stored from this site model.
+
+        One that met with damage is never done, since the file may have been put right.
+        """
         query = "SELECT 1 FROM chunks WHERE clock = ? AND start = ? AND footage = ? AND model = ?"
+        query += " AND id NOT IN (SELECT chunk FROM problems WHERE chunk = id)"
         return bool(self._rows(query, chunk.clock, chunk.start, _footage(chunk), model))
 
     def add(
@@ -250,8 +254,8 @@ class Store:
         for video in {span.recording for span in chunk.spans}:
             for stretch in self._rows(
                 """SELECT clock, spans.start, end FROM recordings JOIN spans ON id = recording
-                WHERE path = ? AND stamp = ? AND (clock != ? OR recordings.start != ?)""",
-                *(os.fsencode(video.path.absolute()), _stamp(video.path), video.clock, video.start),
+                WHERE path = ? AND stamp = ? AND stamp != '' AND (clock != ? OR recordings.start != ?)""",
+                *(os.fsencode(video.path.absolute()), stamp_of(video.path), video.clock, video.start),
             ):
                 self._clear(*stretch)
 
@@ -260,7 +264,7 @@ class Store:
             """INSERT INTO recordings VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (name, clock, start)
             DO UPDATE SET path = ?2, duration = ?5, fps = ?6, width = ?7, height = ?8, stamp = ?9 RETURNING id""",
             *(video.name, os.fsencode(video.path.absolute()), video.clock, video.start, video.duration, video.fps),
-            *(*video.size, _stamp(video.path)),
+            *(*video.size, stamp_of(video.path)),
         )[0][0]
 
     def _version(self) -> int:
@@ -303,21 +307,22 @@ class Store:
 
 def _footage(chunk: Chunk) -> str:
     """A fingerprint of which parts of which files make up a chunk."""
-    parts = [(s.recording.name, s.recording.start, s.recording.duration, s.start, s.end) for s in chunk.spans]
+    parts = [
+        (s.recording.name, s.recording.start, s.recording.duration, s.start, s.end, _size(s.recording.path))
+        for s in chunk.spans
+    ]
     return hashlib.sha256(json.dumps([(name, *map(float, times)) for name, *times in parts]).encode()).hexdigest()[:32]
 
 
-def _stamp(path: Path) -> str | None:
-    """What tells a file from a later recording saved under the same path."""
+def _size(path: Path) -> int:
     try:
-        status = path.stat()
+        return path.stat().st_size
     except OSError:
-        return None
-    return f"{status.st_size} {status.st_mtime_ns}"
+        return 0
 
 
-def _recording(name: str, path: bytes, clock: str, start: float, duration: float, fps: float, *size: int) -> Recording:
-    return Recording(Path(os.fsdecode(path)), name, clock, start, duration, fps, (size[0], size[1]))
+def _recording(name: str, path: bytes, clock: str, start: float, duration: float, fps: float, *rest: Any) -> Recording:
+    return Recording(Path(os.fsdecode(path)), name, clock, start, duration, fps, rest[:2], stamp=rest[2])
 
 
 def _trimmed(tracks: Sequence[Track], start: float, end: float) -> list[Track]:

@@ -15,7 +15,7 @@ MIGRATIONS = (
     CREATE TABLE recordings (
         id INTEGER PRIMARY KEY, name TEXT NOT NULL, path BLOB NOT NULL, clock TEXT NOT NULL, start REAL NOT NULL,
         duration REAL NOT NULL, fps REAL NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
-        stamp TEXT, UNIQUE (name, clock, start)
+        stamp TEXT NOT NULL, UNIQUE (name, clock, start)
     );
     CREATE INDEX recordings_by_path ON recordings (path);
     CREATE TABLE chunks (

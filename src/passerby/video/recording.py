@@ -1,12 +1,22 @@
 """What is known about footage before it is decoded: files, and the stretches of them that make up a unit of work."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from passerby.boxes import Size
 
 UTC_CLOCK = ""
 """The clock of all dated footage, whose times are Unix seconds. An undated video is its own clock, starting at 0."""
+
+
+def stamp_of(path: Path) -> str:
+    """A hash of a file's first bytes, then its size, which tell it from others of its name. Empty if it is gone."""
+    try:
+        with path.open("rb") as file:
+            return f"{hashlib.sha256(file.read(65_536)).hexdigest()[:16]} {path.stat().st_size}"
+    except OSError:
+        return ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +37,8 @@ class Recording:
     """Of the upright picture that frames are scaled to, and that lines and zones refer to."""
     coded_size: Size | None = None
     """Of the file's own upright picture, where that is not `size`, as in a sub stream."""
+    stamp: str = field(default="", compare=False)
+    """For a recording that comes from the store, what `stamp_of` its file was."""
 
     @property
     def stream_size(self) -> Size:

@@ -1,0 +1,56 @@
+"""What a job was asked to do: its site and its footage, and whether to learn first."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+
+from passerby.errors import VideoError
+from passerby.files import Location
+from passerby.pipeline import LOOKS_PER_SECOND
+from passerby.scene.model import SiteModel
+from passerby.site import Lines, Site
+from passerby.store import DATABASE, Store
+from passerby.video.recording import Span
+
+_LOOKS_WORTH_LEARNING = 1200
+"""About as many frames as the teacher gets through in the time that learning takes."""
+_MORE_TO_LEARN_FROM = 4
+"""A model without a student is learned again from this many times the footage."""
+
+
+def places(paths: Location | Iterable[Location]) -> list[Path]:
+    found = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    if not found:
+        raise VideoError("No footage was given; name a video file, or a folder that holds some.")
+    return found
+
+
+def site_for(given: Site | Location | None, lines: Lines, folder: Path) -> tuple[Site, list[str]]:
+    """The site to count with, its time zone settled, and what the user should be told about it."""
+    site = Site.of(given)
+    if given is None and (folder / DATABASE).is_file():
+        with Store(folder / DATABASE) as store:
+            site = store.site or site
+        site = site.model_copy(update={"lines": ()}) if lines else site
+    notes = []
+    if not site.timezone:
+        site = site.model_copy(update={"timezone": str(site.zone_info)})
+        notes.append(f"Times are in this machine's time zone, {site.timezone}; a site file can name another.")
+    return site.with_lines(lines), notes
+
+
+def length(spans: Iterable[Span]) -> float:
+    return sum(span.end - span.start for span in spans)
+
+
+def looks(spans: Iterable[Span]) -> float:
+    return sum((span.end - span.start) * min(span.recording.fps, LOOKS_PER_SECOND) for span in spans)
+
+
+def should_learn(known: SiteModel | None, spans: Sequence[Span], detector: str | None) -> bool:
+    """Whether a run begins by training a student, given the model that its folder has."""
+    if known and (
+        known.student or (known.lesson.complete and length(spans) < _MORE_TO_LEARN_FROM * known.lesson.seconds)
+    ):
+        return False
+    return detector == "student" or (detector is None and looks(spans) >= _LOOKS_WORTH_LEARNING)
