@@ -1,8 +1,10 @@
 """Gather what each file's path, header and entry in the site file say about it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +19,7 @@ from passerby.video.probe import picture_size, probe
 from passerby.video.recorders import gopro_chapter, read_path
 from passerby.video.recording import Recording
 
+_READERS, _HEADERS_A_TASK = 2, 128
 _MOST_DECODED = 100
 """Past this many files, a frame is decoded only from the first of each kind."""
 
@@ -55,13 +58,11 @@ def name_clips(files: Mapping[str, str], site: Site) -> list[Clip]:
     return clips
 
 
-def measure_clips(clips: Iterable[Clip], site: Site) -> None:
+def measure_clips(clips: Sequence[Clip], site: Site) -> None:
     """Give each clip its recording or its fault, and the start in its metadata if it has no other."""
     sizes: dict[object, Size] = {}
     zone = site.recorder_zone
-    for index, clip in enumerate(clips):
-        path = Path(clip.path)
-        header = read_header(path)
+    for index, (clip, (path, header)) in enumerate(zip(clips, _headers(clips), strict=True)):
         if index < _MOST_DECODED:
             sizes.pop(header and header.kind, None)
         try:
@@ -74,6 +75,17 @@ def measure_clips(clips: Iterable[Clip], site: Site) -> None:
             if not (chapter and chapter[1]):
                 local = site.metadata_time == "local" if site.metadata_time else bool(chapter)
                 clip.start, clip.dated_by = tagged_start(header.tags, zone, local=local), "metadata"
+
+
+def _headers(clips: Sequence[Clip]) -> Iterator[tuple[Path, Header | None]]:
+    """Read in a few threads, since FFmpeg parses an index without holding Python's lock."""
+
+    def read(first: int) -> list[tuple[Path, Header | None]]:
+        return [(path := Path(clip.path), read_header(path)) for clip in clips[first : first + _HEADERS_A_TASK]]
+
+    with ThreadPoolExecutor(_READERS) as pool:
+        for first in range(0, len(clips), step := 16 * _READERS * _HEADERS_A_TASK):
+            yield from chain.from_iterable(pool.map(read, range(first, first + step, _HEADERS_A_TASK)))
 
 
 def _measured(path: Path, name: str, header: Header | None, sizes: dict[object, Size]) -> Recording:

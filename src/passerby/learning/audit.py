@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from passerby.boxes import CONFIDENT, Array, Detections, iou
+from passerby.boxes import CONFIDENT, Array, Detections, heights, iou, share_inside
 from passerby.detect.finders import Detector
 from passerby.detect.riders import road_users
 from passerby.detect.shots import pixels, plan_shots
@@ -39,11 +39,18 @@ class Agreement(NamedTuple):
 def compare(found: Detections, people: Array, unsure: Array) -> Agreement:
     """Match the student's confident boxes one to one with the teacher's. Its unsure boxes score nothing."""
     boxes = found.boxes[found.scores >= CONFIDENT]
-    fits = iou(boxes, people) > 0.4
+    fits = _same_person(boxes, people)
     rows, columns = linear_sum_assignment(fits, maximize=True)
     hits = rows[fits[rows, columns]]
-    extra = (iou(np.delete(boxes, hits, axis=0), unsure) < 0.3).all(axis=1).sum()
+    extra = (~_same_person(np.delete(boxes, hits, axis=0), unsure)).all(axis=1).sum()
     return Agreement(len(hits), int(extra), len(people) - len(hits))
+
+
+def _same_person(a: Array, b: Array) -> Array:
+    """Boxes that overlap well, or of which one is a rider and the other the same rider with their bicycle."""
+    nested = np.maximum(share_inside(a, b), share_inside(b, a).T) > 0.8
+    level = np.abs(a[:, None, 1] - b[:, 1]) < 0.15 * np.maximum(heights(a)[:, None], heights(b))
+    return (iou(a, b) > 0.4) | (nested & level)
 
 
 class Audited:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from passerby.boxes import Array, Detections, heights, touches_edge
-from passerby.detect.riders import road_users
+from passerby.boxes import Array, Detections, heights, share_inside, touches_edge
+from passerby.detect.riders import Thing, road_users
+from passerby.kinds import Kind
 from passerby.learning.sample import Sample
 from passerby.scene.activity import LEAST_CHANGE, share_of_cells
 from passerby.scene.perspective import Perspective
@@ -42,7 +43,10 @@ def clean(sample: Sample, things: Detections, perspective: Perspective) -> Examp
     people, look = road_users(things), sample.look
     tall = heights(people.boxes) / perspective.height(people.boxes[:, 3])
     cut = touches_edge(people.boxes, look.luma.shape[::-1])
-    sure = trusted(people, look.active) & ((tall > 0.5) | cut) & (tall < 2)
+    # A walker who overlaps a moving cycle is probably a rider, or pushing it, and the box may or may not take it in.
+    cycles = things[np.isin(things.kinds, (Thing.BICYCLE, Thing.MOTORCYCLE)) & trusted(things, look.active)]
+    unpaired = (people.kinds == Kind.PEDESTRIAN) & (share_inside(people.boxes, cycles.boxes) > 0.2).any(axis=1)
+    sure = trusted(people, look.active) & ((tall > 0.5) | cut) & (tall < 2) & ~unpaired
     return Example(look.frame.time, look.luma, look.difference, look.regions, people[sure], people.boxes[~sure])
 
 

@@ -5,6 +5,7 @@ sizes stand guard where the site has shown that they can; elsewhere just enough 
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -73,8 +74,9 @@ def scout(
         if glance.between and glance.checked and not flagged:
             return None  # The gate would have lost someone.
         if flagged or glance.between:
-            # Packets and part of a group can show someone who came into view during the group before.
-            needed.append((glances[max(index - (not following.busy), 0)].start, glance.end))
+            # Packets can show someone who began to come into view during the group before.
+            early = glance.guarded and not following.busy
+            needed.append((glances[max(index - early, 0)].start, glance.end))
     return merge(needed)
 
 
@@ -84,34 +86,39 @@ def glance_at(
     gate, gap = Gate(view, background), safe_gap(view)
     rng = np.random.default_rng(int(chunk.start) % 2**32)
 
-    def moves(frames: Sequence[Frame] | None) -> bool:
-        """Movers in two frames or, if there is only one, in that."""
-        return frames is None or sum(gate.look(frame, NOBODY).stirs for frame in frames) >= min(len(frames), 2)
-
-    def glance(group: Group) -> Glance:
+    def glance(group: Group, was_busy: bool) -> Glance:
         length = group.end - group.start
         result = Glance(group.start, group.end, group.burst)
         if length * (1 - _MOST_DECODED) > gap and not by_size:
             return result
-        if not group.intact or not (key := group.frames(0, 0)):
+        result.checked = rng.random() < _CHECKED_SHARE
+        partly = length > gap and not by_size and not result.checked
+        # After a busy key frame the next group is decoded without asking.
+        reach = length if result.checked else length - gap if partly and not was_busy else 0
+        # Only the exact decoder tells which way up the picture is.
+        rough = reach > 0 and partly and group.convert.has_begun
+        frames = (
+            group.frames(reach, _CHECK_EVERY if result.checked else 0.8 * gap, rough=rough) if group.intact else None
+        )
+        if not frames:
             return result
-        witness(key[0])
-        look = gate.look(key[0], NOBODY)
+        witness(frames[0])
+        look = gate.look(frames[0], NOBODY)
         # Time is slowed, so that someone who pauses is not taken into the background.
         gate.activity.adapt(look.luma, length / 4, NOBODY)
         result.busy, result.guarded = look.stirs, by_size and length > gap
-        if not result.busy and rng.random() < _CHECKED_SHARE:
-            result.checked, result.between = True, moves(group.frames(length, _CHECK_EVERY))
-        elif not result.busy and not by_size and length > gap:
-            later = group.frames(length - gap, 0.8 * gap, rough=True)
-            result.between = later is None or any(moves([frame]) for frame in later if frame.time > group.start)
+        # A check sees many frames, and one flicker among them is not a passer-by.
+        result.between = sum(gate.look(frame, NOBODY).stirs for frame in frames[1:]) > result.checked
+        result.between |= partly and was_busy
         return result
 
-    glances = []
+    glances: list[Glance] = []
     for span in chunk.spans:
-        try:
-            glances += [glance(group) for group in groups(span, gap / 2)] or [Glance(span.start, span.end)]
-        except VideoError:
+        before = len(glances)
+        with suppress(VideoError):
+            for group in groups(span, gap / 2):
+                glances.append(glance(group, bool(glances) and glances[-1].busy))
+        if len(glances) == before:
             glances.append(Glance(span.start, span.end))
     return glances
 

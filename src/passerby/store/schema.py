@@ -84,11 +84,11 @@ def pack(tracks: Sequence[Track]) -> tuple[bytes, ...]:
 
 
 def unpack(row: Sequence[bytes], start: float) -> list[Track]:
-    """The tracks in a row, for the chunk that starts at `start`."""
+    """The tracks in a row, for the chunk that starts at `start`. Their arrays are read-only."""
     bounds = [0, *np.frombuffer(row[0], "<i4").cumsum().tolist()]
-    times = np.frombuffer(row[1], "<f8").reshape(bounds[-1]).copy()
-    boxes = np.frombuffer(row[2], "<f4").reshape(bounds[-1], 4).copy()
-    votes, appearances = (np.frombuffer(blob, "<f4").reshape(len(bounds) - 1, -1).copy() for blob in row[3:])
+    times = np.frombuffer(row[1], "<f8").reshape(bounds[-1])
+    boxes = np.frombuffer(row[2], "<f4").reshape(bounds[-1], 4)
+    votes, appearances = (np.frombuffer(blob, "<f4").reshape(len(bounds) - 1, -1) for blob in row[3:])
     return [
         Track(number, times[first:end], boxes[first:end], vote, appearance)
         for number, first, end, vote, appearance in zip(count(first_id(start)), bounds, bounds[1:], votes, appearances)

@@ -56,11 +56,16 @@ def join_chunks(
         if clock != open_clock and waiting:
             yield open_clock, waiting
             waiting = []
-        near = waiting + [piece for piece in pieces if piece.times[0] < start + LONGEST_GAP]
-        tracks = [_joined([near[index] for index in group]) for group in chains(near, size, len(waiting))]
-        tracks += [piece for piece in pieces if piece.times[0] >= start + LONGEST_GAP]
-        open_clock, waiting = clock, [track for track in tracks if track.times[-1] >= end - LONGEST_GAP]
-        yield clock, [track for track in tracks if track.times[-1] < end - LONGEST_GAP]
+        tracks = waiting + pieces
+        soon, late = start + LONGEST_GAP, end - LONGEST_GAP
+        if waiting and (heads := [piece for piece in pieces if piece.times[0] < soon]):
+            near, taken = waiting + heads, set(map(id, heads))
+            tracks = [_joined([near[index] for index in group]) for group in chains(near, size, len(waiting))]
+            tracks += [piece for piece in pieces if id(piece) not in taken]
+        open_clock, waiting, finished = clock, [], list[Track]()
+        for track in tracks:
+            (finished if track.times[-1] < late else waiting).append(track)
+        yield clock, finished
     if waiting:
         yield open_clock, waiting
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
+import av
 import numpy as np
 
 from passerby.video.frame import Frame
@@ -46,21 +47,20 @@ class Group:
         return float(np.convolve(sizes, np.ones(window) / window, "valid").max())
 
     def frames(self, seconds: float, every: float, *, rough: bool = False) -> list[Frame] | None:
-        """Frames of the first `seconds`, back from the last of them at steps of `every`. None if any is damaged.
+        """The key frame, later ones at steps of `every`, and the last of the first `seconds`. None if any is damaged.
 
         `rough` leaves out the loop filter and the frames that no other refers to, which is enough to see motion.
         """
         origin = self.packets[0].offset
         count = next((n for n, (offset, _) in enumerate(self.packets) if offset >= origin + seconds), len(self.packets))
-        pictures = self.source.decode_alone(self.packets[: count + 1], rough=rough)
-        if not pictures or any(picture.damaged for picture in pictures):
-            return None
-        frames: list[Frame] = []
-        for offset, frame, _ in reversed(pictures):
-            time = self.start + offset - origin
-            if frame and (not frames or time <= frames[0].time - every):
-                frames.insert(0, self.convert(frame, time))
-        return frames
+        kept: list[tuple[av.VideoFrame, float]] = []
+        for offset, frame, damaged in self.source.decode_alone(self.packets[: count + 1], rough=rough):
+            if damaged or frame is None:
+                return None
+            if len(kept) > 1 and kept[-1][1] < kept[-2][1] + every:
+                kept.pop()
+            kept.append((frame, self.start + offset - origin))
+        return [self.convert(*pair) for pair in kept] or None
 
 
 def groups(span: Span, least_seconds: float) -> Iterator[Group]:

@@ -22,11 +22,13 @@ class Converter:
 
     def __init__(self, size: Size) -> None:
         self._size, self._turns = size, 0
+        self.has_begun = False
         self._reformatter = VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame, time: float) -> Frame:
         # Only frames from the stream's own decoder carry its rotation tag.
         turns = self._turns = _quarter_turns(frame) or self._turns
+        self.has_begun = True
         width, height = self._size[::-1] if turns % 2 else self._size
         if frame.format.name not in _PLANAR or (frame.width, frame.height) != (width, height):
             frame = self._reformatter.reformat(

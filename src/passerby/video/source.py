@@ -159,7 +159,7 @@ class Source:
             else:
                 self._decode(next(packets, None))
 
-    def decode_alone(self, packets: list[Stamped], *, rough: bool) -> list[Picture]:
+    def decode_alone(self, packets: list[Stamped], *, rough: bool) -> Iterator[Picture]:
         """The pictures of packets that begin with a key frame. `rough` skips the loop filter and disposable frames."""
         if rough and self._rough is None:
             exact = self.stream.codec_context
@@ -169,11 +169,12 @@ class Source:
             self._rough.options = {"skip_loop_filter": "all", "skip_frame": "noref"}
         self._forget_pictures()
         decoder = self._rough if rough else None
-        for stamped in (*packets, None):
-            self._decode(stamped, decoder)
         if decoder:
             decoder.flush_buffers()
-        return list(self._ready)
+        for stamped in (*packets, None):
+            self._decode(stamped, decoder)
+            while self._ready:
+                yield self._ready.popleft()
 
     def _decode(self, stamped: Stamped | None, decoder: av.VideoCodecContext | None = None) -> None:
         packet = None
