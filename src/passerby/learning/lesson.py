@@ -27,6 +27,8 @@ _TEACHER_PIXELS, _DECODED_PIXELS, _KEY_FRAME_PIXELS = 50e6, 1.5e9, 0.15e9
 """Budgets for labelling. They are not in seconds, so that every machine learns from the same frames."""
 _STRETCHES, _MOST_FRAMES = 12, 900
 _LEAST_PEOPLE, _LEAST_HELD_OUT = 40, 8
+_AMPLE_PEOPLE, _MOST_BUDGETS = 500, 3
+"""Where most of what moves is traffic or weather, labelling goes on past its budget."""
 _LEAST_AGREEMENT = 0.85
 _HELD_OUT_SECONDS, _HELD_OUT_EVERY = 1.0, 7
 
@@ -88,7 +90,7 @@ def label(
     changes: list[Array] = []
     spent = decoded = 0.0
     for samples in stretches(across_the_day(chunks), view, max(int(share * _MOST_FRAMES), 100), 0.1):
-        chosen, allowed = [], min(spent + share, 1.0)
+        chosen, allowed = [], spent + share
         for sample in chooser.ranked(samples):
             chosen.append(sample)
             if (spent := spent + max(pixels(plan_shots(sample.look)) / _TEACHER_PIXELS, 1 / _MOST_FRAMES)) >= allowed:
@@ -100,7 +102,7 @@ def label(
                 changes.append(unexplained_change(sample, things))
             progress(stage, min(max(spent - share * (1 - first / len(chosen)), decoded), 1), 1)
         decoded += len(samples) * np.prod(view.size) / _DECODED_PIXELS
-        if max(spent, decoded) >= 1:
+        if decoded >= 1 or spent >= (1 if _count(examples) >= _AMPLE_PEOPLE else _MOST_BUDGETS):
             break
     progress(stage, 1, 1)
     return examples, changes
