@@ -17,6 +17,8 @@ from passerby.track.trail import Trail
 from passerby.video.frame import Frame
 
 LOOKS_PER_SECOND = 10.0
+_REST_SECONDS = 0.15
+"""While everyone in view is well known and walking, frames this soon after a look are spared."""
 
 
 class Pipeline:
@@ -24,6 +26,7 @@ class Pipeline:
         self._finder, self._hindsight = finder, hindsight
         self.tracker = Tracker()
         """Its `current` method gives the provisional tracks after each step."""
+        self._rest_until = -np.inf
         self._album = Album(self._hindsight.perspective)
         self._steps: list[tuple[float, Array, Detections, Array]] = []
 
@@ -38,6 +41,8 @@ class Pipeline:
         return cls(WholeFrames(detector), Hindsight(size))
 
     def step(self, frame: Frame) -> None:
+        if frame.time < self._rest_until:
+            return
         found = self._finder.find(frame, self.tracker.predict(frame.time))
         if len(found):
             looks = signatures(frame, found.boxes)
@@ -45,6 +50,8 @@ class Pipeline:
             self._steps.append((frame.time, ids, found, looks))
             if self._hindsight.teacher:
                 self._album.add(frame, ids, found.boxes)
+        if self._hindsight.teacher and self.tracker.is_calm():
+            self._rest_until = frame.time + _REST_SECONDS
 
     def tracks(self, start: float) -> list[Track]:
         """The tracks from `start` to the latest frame, with hindsight. Stepping may go on afterwards."""

@@ -66,7 +66,9 @@ class Worker:
         due = np.random.default_rng(int(chunk.start) % 2**32).random() < seconds / _AUDIT_EVERY_SECONDS
         audited = Audited(self._detector) if model.student and due else None
         pipeline = Pipeline.learned(view, background, audited or self._detector, self._teacher)
-        outcome = _watch(chunk, pipeline, condition, needed, advance)
+        # What the loop filter smooths is lost anyway in a picture that is halved.
+        halved = all(span.recording.stream_size[0] >= 2 * view.working_size[0] for span in chunk.spans)
+        outcome = _watch(chunk, pipeline, condition, needed, advance, deblock=not (model.student and halved))
         return replace(outcome, audit=audited.agreement(self._teacher)) if audited else outcome
 
 
@@ -81,6 +83,7 @@ def _watch(
     condition: Condition,
     needed: list[Interval] | None,
     advance: Callable[[float], None],
+    deblock: bool = True,
 ) -> Outcome:
     """Put the `needed` stretches, or the whole chunk, through the pipeline, and go on while anyone is followed."""
 
@@ -93,7 +96,7 @@ def _watch(
     if resume(chunk.start) <= chunk.start:
         for frame in Reader(chunk.warm_up, looks_per_second=LOOKS_PER_SECOND):
             pipeline.step(frame)
-    reader, told = Reader(chunk.spans, looks_per_second=LOOKS_PER_SECOND, resume=resume), chunk.start
+    reader, told = Reader(chunk.spans, looks_per_second=LOOKS_PER_SECOND, resume=resume, deblock=deblock), chunk.start
     for frame in reader:
         pipeline.step(frame)
         condition.witness(frame)

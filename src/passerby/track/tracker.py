@@ -15,7 +15,7 @@ from passerby.track.appearance import unlikeness
 
 _COAST_SECONDS, _LONGEST_STEP_SECONDS = 0.55, 3.0
 """Longer gaps are left to hindsight, which also knows which way the person went afterwards."""
-_MOST_COST = 9.0
+_MOST_COST, _BRISK = 9.0, 1.4
 _JITTER, _FIRST_SPEED, _ACCELERATION = 0.06, 1.3, 0.55
 """Standard deviations, in body heights: of a measured centre, of a new track's speed, and of its change in a second."""
 
@@ -39,6 +39,10 @@ class Tracker:
     def following(self) -> bool:
         """Whether any track is alive."""
         return len(self._state) > 0
+
+    def is_calm(self) -> bool:
+        """Whether all who are followed are well known and go at a walk, so that the next frame can be spared."""
+        return _is_calm(self._state)
 
     def predict(self, time: float) -> Array:
         """Move on to `time`. Returns where the established tracks should now be, as boxes."""
@@ -89,6 +93,15 @@ def _predict(state: Array, seconds: float) -> tuple[Array, Array]:
             state[alive, column] = track[column]
         alive += 1
     return state[:alive], boxes[:established]
+
+
+@njit(cache=True)
+def _is_calm(state: Array) -> bool:
+    for track in state:
+        fast = np.hypot(track[_VX], track[_VY]) > _BRISK * track[_HEIGHT]
+        if track[_UNSEEN] == 0 and (track[_HITS] < 3 or fast):
+            return False
+    return True
 
 
 @njit(cache=True)

@@ -31,12 +31,18 @@ class Reader:
     """
 
     def __init__(
-        self, spans: Sequence[Span], *, looks_per_second: float, resume: Callable[[float], float] = float
+        self,
+        spans: Sequence[Span],
+        *,
+        looks_per_second: float,
+        resume: Callable[[float], float] = float,
+        deblock: bool = True,
     ) -> None:
         if not looks_per_second > 0:
             raise ValueError(f"looks_per_second is {looks_per_second}; give a number above 0.")
         self._spans = _joined(spans)
         self._rate, self._resume = looks_per_second, resume
+        self._deblock = deblock
         self.watched: list[Interval] = []
         self.problems: list[tuple[str, str]] = []
 
@@ -57,7 +63,7 @@ class Reader:
         whole = span.start, min(span.end, recording.end)
         lost: list[Interval] = []
         if (first := max(span.start, self._resume(span.start))) < whole[1]:
-            with closing(Source(recording.path, recording.fps)) as source:
+            with closing(Source(recording.path, recording.fps, deblock=self._deblock)) as source:
                 while first < whole[1]:
                     first = yield from self._read_on(source, Span(recording, first, span.end), first > span.start, lost)
                 # A header's length may be that of a sound track, unless the video has one of its own.

@@ -52,11 +52,11 @@ class Picture(NamedTuple):
 class Source:
     """Reads one file forwards. Only opening it raises: bad data further on is stepped over.
 
-    `fps` times the frames that have no timestamp.
+    `fps` times the frames that have no timestamp. Without `deblock`, decoding is cheaper and fine detail is rougher.
     """
 
-    def __init__(self, path: Path, fps: float | None = None) -> None:
-        self._path = path
+    def __init__(self, path: Path, fps: float | None = None, *, deblock: bool = True) -> None:
+        self._path, self._deblock = path, deblock
         self._rough: av.VideoCodecContext | None = None
         self._ahead: deque[Stamped] = deque()
         self._ready: deque[Picture] = deque()
@@ -94,6 +94,8 @@ class Source:
         self._origin = 0.0 if self._decode_order else (stream.start_time or 0) * self._tick
         stream.codec_context.thread_count = 1
         stream.codec_context.options = {"max_pixels": str(LARGEST_SIDE**2)}
+        if not self._deblock:
+            stream.codec_context.options["skip_loop_filter"] = "all"
         self._restart()
 
     def close(self) -> None:
