@@ -9,8 +9,8 @@ from passerby.boxes import CONFIDENT, Array, areas, centres, heights
 from passerby.kinds import Kind
 from passerby.track.trail import Trail
 
-_WALKING, _JOGGING, RUNNING, _SPRINTING = 1.25, 1.5, 2.5, 3.4
-"""The top of each pace, in body heights a second. The last is 21 km/h."""
+_WALKING, _JOGGING, RUNNING, _SPRINTING = 1.25, 1.5, 2.5, 3.0
+"""The top of each pace, in body heights a second. The last is 18 km/h."""
 _LEAST_TRAVEL = 0.7
 """Body heights that a track must cover before it is worth a question."""
 
@@ -85,6 +85,7 @@ class Case:
         motor = either[Kind.OTHER] > 2 * either[Kind.CYCLIST]
         if motor and shares[Kind.OTHER] >= np.interp(self.speed, (_WALKING, RUNNING), (0.6, 0.3)):
             return Kind.OTHER
-        paces = _WALKING, _JOGGING, RUNNING, _SPRINTING
-        needed = np.interp(self.speed, paces, (1.01, 0.45, 0.3, 0.0 if self.trail.travel > 2 else 0.3))
+        if self.speed > _SPRINTING and self.trail.travel > 2:
+            return Kind.CYCLIST
+        needed = np.interp(self.speed, (_WALKING, _JOGGING, RUNNING, _SPRINTING), (1.01, 0.45, 0.3, 0.2))
         return Kind.CYCLIST if shares[Kind.CYCLIST] + shares[Kind.OTHER] * (not motor) >= needed else Kind.PEDESTRIAN
