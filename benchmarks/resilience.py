@@ -134,7 +134,7 @@ def main() -> None:
     parser.add_argument("archive", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--kills", type=int, default=20)
-    parser.add_argument("--within", type=float, default=0.8, help="a kill comes within this share of an unbroken run")
+    parser.add_argument("--within", type=float, default=0.4, help="a kill comes within this share of an unbroken run")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--files", type=int, default=100_000)
     parser.add_argument("--tracks", type=int, default=2_000_000)

@@ -38,7 +38,7 @@ def without_echoes(trails: Sequence[Trail]) -> list[Trail]:
 
 def covered(trail: Trail, hosts: Sequence[Trail]) -> Array:
     """At which of its sightings a trail overlaps each host, shape (hosts, sightings)."""
-    return np.array([_covers(host, trail) for host in hosts]).reshape(-1, len(trail.times))
+    return np.array([_covers(host, trail) for host in hosts], bool).reshape(-1, len(trail.times))
 
 
 def _covers(host: Trail, trail: Trail) -> Array:

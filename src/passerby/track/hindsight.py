@@ -70,8 +70,9 @@ def _whole_riders(cases: list[Case]) -> list[Case]:
     kept = [case for case in cases if not case.is_part]
     for part in sorted((case for case in cases if case.is_part), key=lambda case: -case.trail.scores.sum()):
         riders = [case.trail for case in kept if case.kind() != Kind.PEDESTRIAN]
-        if covered(part.trail, riders).any(axis=0).mean() < 0.5:
-            kept.append(replace(part, trail=part.whole_trail()))
+        whole = part.whole_trail()
+        if (covered(part.trail, riders) | covered(whole, riders)).any(axis=0).mean() < 0.5:
+            kept.append(replace(part, trail=whole))
     return kept
 
 
