@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,30 @@ def learned(teacher, tmp_path_factory):
         patch.setattr("passerby.learning.lesson.STEPS", 700)
         passerby.learn(clip, out=folder / "out")
     return folder / "out"
+
+
+@pytest.fixture(scope="session")
+def stills(scenes):
+    """The folder of real, labelled pictures, beside the footage."""
+    return scenes.parent / "stills"
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program, such as a server or a browser, or skips the test and names it."""
+
+    def find(name):
+        if path := shutil.which(name):
+            return path
+        (pytest.fail if os.environ.get("PASSERBY_SKIP_NOTHING") else pytest.skip)(f"needs {name} on the PATH")
+
+    return find
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    """Real Chromium, through Playwright."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))

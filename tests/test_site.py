@@ -52,7 +52,7 @@ def test_everything_is_optional_and_the_zone_is_then_the_machines(load, monkeypa
         (GATE + GATE.replace("points", "Pionts"), "number 2 of .* change it to 'points'"),
         (GATE + 'directions = { lfet = "in" }', "change it to 'left'"),
         (GATE + 'timezone = "UTC"', "move it above the first"),
-        ("colour = 1", "use one of version, name, timezone, .* line, zone"),
+        ("colour = 1", "use one of .*name, timezone, .* line, zone"),
         ('recording = "events"', '"continuous" or "motion"'),
         ("longest_quiet_hours = 0", "above 0"),
         ('recorder_timezone = "Londn"', '"Europe/London"'),

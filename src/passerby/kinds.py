@@ -10,6 +10,8 @@ class Kind(IntEnum):
     CYCLIST = 1
     OTHER = 2
     """The rider or driver of a motor vehicle: tracked, so as not to be taken for someone else, but never counted."""
+    WHEELCHAIR = 3
+    """Someone in a wheelchair or on a mobility scooter."""
 
     @property
     def label(self) -> str:
@@ -17,4 +19,4 @@ class Kind(IntEnum):
         return self.name.lower()
 
 
-COUNTED = (Kind.PEDESTRIAN, Kind.CYCLIST)
+COUNTED = (Kind.PEDESTRIAN, Kind.CYCLIST, Kind.WHEELCHAIR)

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ import typer
 
 import passerby
 from passerby.cli import messages
+from passerby.cli.options import Camera, Out, Paths, SiteFile, Weights
 from passerby.errors import PasserbyError
 
 app = typer.Typer(
@@ -22,17 +24,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Videos of one camera, or folders of them.")]
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of a run.")]
-SiteFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A site file, with lines and a time zone.")]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for all that is known about this camera.")]
-Camera = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Which camera, where there are several. --dry-run lists them.")
-]
-Weights = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="A folder with the teacher's model.safetensors, to download nothing.")
-]
 
 
 @app.command()
@@ -83,34 +74,16 @@ def learn(
 
 
 @app.command()
-def check(
-    folder: Folder,
-    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="A table of the real crossings.")],
-    all_files: Annotated[
-        bool, typer.Option("--all-files", help="Also score videos with no labels, as ones where nobody crosses.")
-    ] = False,
-) -> None:
-    """Score a run against labelled crossings."""
-    messages.show_check(passerby.check(folder, labels, all_files=all_files))
-
-
-@app.command()
-def export(
-    folder: Folder,
-    format: Annotated[str, typer.Option(metavar="mot", help="MOTChallenge text, a file for each video.")],
-    to: Annotated[Path, typer.Option(metavar="PATH", help="The folder to write into.")],
-) -> None:
-    """Write a run's tracks for other tools."""
-    messages.say(f"Wrote {messages.several(len(passerby.export(folder, format=format, to=to)), 'file')} into {to}.")
-
-
-@app.command()
 def demo(out: Out = Path("passerby-demo"), teacher: Weights = None) -> None:
     """Count a short clip that Passerby draws itself."""
     messages.say("This clip is drawn, not filmed. It goes through the same pipeline as real footage.")
     with messages.progress_bars() as progress:
         result = passerby.demo(out, teacher=teacher, progress=progress)
     messages.show_demo(result)
+
+
+for _name in ("check", "export"):
+    app.add_typer(import_module(f"passerby.cli.{_name}").app)
 
 
 @contextmanager

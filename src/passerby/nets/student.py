@@ -17,6 +17,8 @@ EDGE_UNIT = 16.0
 HEAT, EDGES, KINDS = 0, 1, 5
 """Where outputs begin: the logit of a centre, the distances to left, top, right and bottom, and logits of kinds."""
 
+_TAUGHT = (Kind.PEDESTRIAN, Kind.CYCLIST, Kind.OTHER)
+"""The kinds that the teacher tells apart."""
 _FINE, _COARSE = 32, 48
 _DILATIONS = (1, 2, 3)
 _LAYERS = {
@@ -26,7 +28,7 @@ _LAYERS = {
     **{f"coarse{dilation}": (_COARSE, _COARSE, 3) for dilation in _DILATIONS},
     "up": (_FINE, _COARSE, 1),
     "merge": (_FINE, _FINE, 3),
-    "head": (KINDS + len(Kind), _FINE, 1),
+    "head": (KINDS + len(_TAUGHT), _FINE, 1),
 }
 SHAPES = {
     name: shape

@@ -13,6 +13,7 @@ from typing import Any, Self
 from passerby.boxes import Size
 from passerby.errors import StoreError
 from passerby.files import writing
+from passerby.kinds import COUNTED, Kind
 from passerby.site import Site
 from passerby.store.schema import APPLICATION_ID, MIGRATIONS, pack, unpack
 from passerby.track.path import Track
@@ -105,6 +106,7 @@ class Store:
         *,
         model: str,
         detector: str,
+        kinds: Sequence[Kind] = COUNTED,
         view: int = 0,
         faults: Sequence[tuple[float, float, str]] = (),
         audit: Sequence[int] = (),
@@ -113,13 +115,13 @@ class Store:
 
         `watched` holds intervals on the chunk's clock, and `problems` pairs of a file's name and a message. `faults`
         are the start, end and cause of time that could not be watched, and `audit` the student's agreed, extra and
-        missed boxes.
+        missed boxes. `kinds` are those that the detector can see.
         """
         with self._transaction():
             self._forget_misplaced(chunk)
             self._clear(chunk.clock, chunk.start, chunk.end)
             spans = [(self._recording_id(span.recording), span.start, span.end) for span in chunk.spans]
-            source = (view, model, detector, _footage(chunk))
+            source = (view, model, detector, _bits(kinds), _footage(chunk))
             ordered = sorted(tracks, key=lambda track: track.id)
             row = self._insert(chunk.clock, chunk.start, chunk.end, source, spans, watched, problems, ordered)
             self._db.executemany("INSERT INTO faults VALUES (?, ?, ?, ?)", [(row, *fault) for fault in faults])
@@ -164,15 +166,20 @@ class Store:
         query = f"SELECT spans.start, end, {_RECORDING} FROM spans JOIN recordings ON id = recording ORDER BY clock, 1"
         return [Span(_recording(*row), start, end) for start, end, *row in self._rows(query)]
 
-    def watched(self) -> list[tuple[str, float, float]]:
-        """Clock, start and end of each unbroken interval that was really watched, in that order."""
+    def kinds(self) -> tuple[Kind, ...]:
+        """The counted kinds that were looked for in any of the footage."""
+        seen = self._rows("SELECT DISTINCT kinds FROM chunks")
+        return tuple(kind for kind in COUNTED if any(bits & _bits([kind]) for (bits,) in seen))
+
+    def watched(self, kind: Kind | None = None) -> list[tuple[str, float, float]]:
+        """Clock, start and end of each unbroken interval that was really watched, for this kind or any, in order."""
         merged: list[tuple[str, float, float]] = []
         # A clip that turned up later in a quiet gap speaks for itself.
-        query = """SELECT clock, watched.start, watched.end FROM watched JOIN chunks ON id = chunk
+        query = """SELECT clock, watched.start, watched.end FROM watched JOIN chunks ON id = chunk WHERE kinds & ?
             UNION ALL SELECT '', start, end FROM quiet WHERE NOT EXISTS (
                 SELECT 1 FROM chunks WHERE clock = '' AND start >= quiet.start AND start < quiet.end - 0.001
             ) ORDER BY 1, 2"""
-        for clock, start, end in self._rows(query):
+        for clock, start, end in self._rows(query, _bits(COUNTED if kind is None else [kind])):
             if merged and merged[-1][0] == clock and start <= merged[-1][2] + _TOUCHING:
                 merged[-1] = (clock, merged[-1][1], max(end, merged[-1][2]))
             else:
@@ -208,7 +215,7 @@ class Store:
         tracks: Sequence[Track],
     ) -> int | None:
         """Write a chunk, keeping only the spans and watched time between its bounds, and return its row."""
-        query = "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+        query = "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         chunk = self._db.execute(query, (clock, start, end, *source)).lastrowid
         for query, rows in (
             ("INSERT INTO spans VALUES (?, ?, ?, ?)", spans),
@@ -226,7 +233,7 @@ class Store:
         """Remove the results from `start` to `end`. What a chunk holds on either side stays, as a chunk of its own."""
         # Stored chunks never overlap, so the search can begin at the last one that starts in time.
         overlapping = self._rows(
-            """SELECT id, start, end, view, model, detector FROM chunks
+            """SELECT id, start, end, view, model, detector, kinds FROM chunks
             WHERE clock = ?1 AND start <= max(?2, ?3 - ?4) AND (end > ?2 + ?4 OR start >= ?2)
             AND start >= ifnull((SELECT max(start) FROM chunks WHERE clock = ?1 AND start <= ?2), ?2)""",
             *(clock, start, end, _TOUCHING),
@@ -312,6 +319,10 @@ def _footage(chunk: Chunk) -> str:
         for s in chunk.spans
     ]
     return hashlib.sha256(json.dumps([(name, *map(float, times)) for name, *times in parts]).encode()).hexdigest()[:32]
+
+
+def _bits(kinds: Sequence[Kind]) -> int:
+    return sum(1 << kind for kind in kinds)
 
 
 def _size(path: Path) -> int:

@@ -20,7 +20,8 @@ MIGRATIONS = (
     CREATE INDEX recordings_by_path ON recordings (path);
     CREATE TABLE chunks (
         id INTEGER PRIMARY KEY AUTOINCREMENT, clock TEXT NOT NULL, start REAL NOT NULL, end REAL NOT NULL,
-        view INTEGER NOT NULL, model TEXT NOT NULL, detector TEXT NOT NULL, footage TEXT NOT NULL
+        view INTEGER NOT NULL, model TEXT NOT NULL, detector TEXT NOT NULL, kinds INTEGER NOT NULL,
+        footage TEXT NOT NULL
     );
     CREATE INDEX chunks_by_time ON chunks (clock, start);
     CREATE TABLE spans (

@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from difflib import get_close_matches
@@ -12,18 +11,22 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from passerby.boxes import Size
 from passerby.errors import SiteError
 from passerby.files import Location
+from passerby.site import alerts, study
+from passerby.site.alerts import SiteAlerts
+from passerby.site.shapes import Directions, Line, Zone
+from passerby.site.study import SiteStudy
+from passerby.site.table import MAX_CORNERS, MAX_SHAPES, Name, Table, repeated
 from passerby.time_pattern import TimePattern
 
-VERSION = 1
+__all__ = ["MAX_CORNERS", "MAX_SHAPES", "VERSION", "Directions", "Line", "Lines", "Site", "Zone"]
+
+VERSION = Table.newest
 MAX_BYTES = 1_000_000
-MAX_SHAPES = 100
-"""The most lines, and the most zones, that a site can have."""
-MAX_CORNERS = 1000
 
 
 def _date_and_time(value: Any) -> Any:
@@ -34,10 +37,7 @@ def _date_and_time(value: Any) -> Any:
 
 
 Lines = Iterable[str | Sequence[float]]
-Pixel = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Start = Annotated[datetime, BeforeValidator(_date_and_time)]
-Point = tuple[Pixel, Pixel]
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 
 _FORMS = {
     "version": "a whole number, such as 1",
@@ -54,101 +54,12 @@ _FORMS = {
     "zone": f"up to {MAX_SHAPES} tables, each headed [[zone]]",
     "points": f"[x, y] pairs of pixels, 2 for a line and 3 to {MAX_CORNERS} for a zone, such as [[40, 10], [40, 50]]",
     "directions": 'names in quotes, such as { left = "to town", right = "to the station" }',
-    "alert": 'a list of kinds from "pedestrian", "cyclist" and "wheelchair"',
+    **alerts.FORMS,
+    **study.FORMS,
 }
 
 
-class _Table(BaseModel):
-    """A table of the site file. Validators raise `ValueError` with a clause that gives the cause and the remedy."""
-
-    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        # A later version will have keys that this one does not know, so the version is the better complaint.
-        if isinstance(version := table.get("version"), int) and version > VERSION:
-            raise ValueError(f"version {version} is newer than this Passerby reads ({VERSION}); upgrade Passerby")
-        keys = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in table:
-            if key not in keys:
-                raise ValueError(f"{key!r} is not a known key; {cls._advice(key, keys)}")
-        return table
-
-    @classmethod
-    def _advice(cls, key: str, keys: list[str]) -> str:
-        if key in Site.model_fields and key in _FORMS:
-            return "move it above the first [[line]] or [[zone]]"
-        if near := get_close_matches(key.lower(), keys, 1):
-            return f"change it to {near[0]!r}"
-        return f"use one of {', '.join(keys)}"
-
-
-class Directions(_Table):
-    """The user's own names for the directions of a line."""
-
-    left: Name = "left"
-    right: Name = "right"
-    up: Name = "up"
-    down: Name = "down"
-
-
-class Line(_Table):
-    """A segment that road users are counted across."""
-
-    name: Name
-    points: tuple[Point, Point]
-    directions: Directions = Directions()
-
-    @property
-    def upright(self) -> bool:
-        """Whether the line is nearer vertical than horizontal."""
-        (x1, y1), (x2, y2) = self.points
-        return abs(y2 - y1) > abs(x2 - x1)
-
-    @property
-    def picture_directions(self) -> tuple[str, str]:
-        """The two ways across, as seen in the picture. The second is that of rising x or y."""
-        return ("left", "right") if self.upright else ("up", "down")
-
-    @property
-    def direction_names(self) -> tuple[str, str]:
-        """What tables call `picture_directions`."""
-        first, second = self.picture_directions
-        return getattr(self.directions, first), getattr(self.directions, second)
-
-    @model_validator(mode="after")
-    def _countable(self) -> Self:
-        if self.points[0] == self.points[1]:
-            raise ValueError("both points are the same; give the two ends of the line")
-        for way, name in self.directions:
-            if name != way and way not in self.picture_directions:
-                ways = " and ".join(self.picture_directions)
-                raise ValueError(f"this line is crossed {ways}, not {way}; rename those directions instead")
-        if _repeated(self.direction_names):
-            raise ValueError("both directions have the same name; name them differently")
-        return self
-
-
-class Zone(_Table):
-    """A polygon, and the kinds of road user that matter in it."""
-
-    name: Name
-    points: Annotated[tuple[Point, ...], Field(min_length=3, max_length=MAX_CORNERS)]
-    alert: tuple[Literal["pedestrian", "cyclist", "wheelchair"], ...] = ()
-
-    @model_validator(mode="after")
-    def _has_area(self) -> Self:
-        (x, y), *rest = self.points
-        corners = [(px - x, py - y) for px, py in rest if (px, py) != (x, y)]
-        if all(corners[0][0] * dy == corners[0][1] * dx for dx, dy in corners):
-            raise ValueError("the points lie on one straight line; give the corners of an area")
-        return self
-
-
-class Site(_Table):
+class Site(SiteStudy, SiteAlerts):
     """One camera's name, time zone, way of recording, lines and zones. Points are pixels of the upright picture."""
 
     version: Annotated[int, Field(strict=True, ge=1)] = VERSION
@@ -160,7 +71,7 @@ class Site(_Table):
     time_pattern: Name | None = None
     metadata_time: Literal["utc", "local", "ignore"] | None = None
     start: Start | None = None
-    starts: dict[str, Start] = {}
+    starts: dict[str, Start] = Field(default={})
     lines: tuple[Line, ...] = Field(default=(), alias="line", max_length=MAX_SHAPES)
     zones: tuple[Zone, ...] = Field(default=(), alias="zone", max_length=MAX_SHAPES)
 
@@ -271,14 +182,12 @@ class Site(_Table):
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         for what, shapes in (("lines", self.lines), ("zones", self.zones)):
-            if name := _repeated(shape.name for shape in shapes):
+            if name := repeated(shape.name for shape in shapes):
                 raise ValueError(f"two {what} are named {name!r}; give each its own name")
         return self
 
 
-def _repeated(names: Iterable[str]) -> str | None:
-    """A name that occurs twice. Letter case is ignored, as it is in tables of labels."""
-    return next((name for name, times in Counter(map(str.casefold, names)).items() if times > 1), None)
+Table.outer_keys.update(key for key in Site.model_fields if key in _FORMS)
 
 
 def _explained(error: ValidationError, path: str) -> str:
