@@ -1,0 +1,90 @@
+"""What people did, as events that are only ever added, so that copies of the log can be merged in any order."""
+
+import json
+import platform
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from passerby.files import Location
+from passerby.store.sqlite import Database
+
+EVENTS = "events.db"
+"""The log's name in a folder."""
+
+_COLUMNS = "id, node, clock, time, type, user, data"
+_Word = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Event(BaseModel, frozen=True):
+    """One thing that somebody did. To take it back, add another."""
+
+    id: _Word
+    node: _Word
+    """Where it was made."""
+    clock: Annotated[int, Field(ge=1, le=2**53)]
+    """A Lamport clock: above that of every event that its node knew of."""
+    time: Annotated[float, Field(allow_inf_nan=False)]
+    """Unix seconds on that node, for people to read. It never decides the order."""
+    type: _Word
+    user: str = ""
+    data: dict[str, Any] = {}
+
+
+class Events(Database):
+    """The log in `folder`. New events carry the name `node`, which is the machine's unless given."""
+
+    application_id = int.from_bytes(b"PsEv")
+    migrations = (
+        """
+        CREATE TABLE events (
+            arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, node TEXT NOT NULL,
+            clock INTEGER NOT NULL, time REAL NOT NULL, type TEXT NOT NULL, user TEXT NOT NULL, data TEXT NOT NULL
+        );
+        CREATE INDEX events_in_order ON events (clock, node, id);
+        CREATE INDEX events_by_type ON events (type)
+        """,
+    )
+
+    def __init__(self, folder: Location, node: str = "", *, private: bool = False) -> None:
+        super().__init__(Path(folder) / EVENTS, private=private)
+        self.node = node or platform.node() or "local"
+
+    def add(self, type: str, data: Mapping[str, Any] | None = None, *, user: str = "") -> Event:
+        """Record an event. `data` is anything that JSON can hold."""
+        with self._transaction():
+            [(clock,)] = self._rows("SELECT ifnull(max(clock), 0) + 1 FROM events")
+            made = {"id": uuid.uuid4().hex, "node": self.node, "clock": clock, "time": time.time()}
+            event = Event(**made, type=type, user=user, data=json.loads(json.dumps(dict(data or {}))))
+            self._insert(event)
+        return event
+
+    def read(self, *types: str, last: int | None = None) -> list[Event]:
+        """The events of these types or of all, or the `last` few, in an order on which all nodes agree."""
+        which = f"WHERE type IN ({', '.join('?' * len(types))})" if types else ""
+        query = f"SELECT {_COLUMNS} FROM events {which} ORDER BY clock DESC, node DESC, id DESC LIMIT ?"
+        return [_event(row) for row in reversed(self._rows(query, *types, -1 if last is None else last))]
+
+    def since(self, mark: int = 0, limit: int = 1000) -> tuple[list[Event], int]:
+        """The next events that this log gained after `mark`, merged ones included, and the mark to go on from."""
+        query = f"SELECT arrival, {_COLUMNS} FROM events WHERE arrival > ? ORDER BY arrival LIMIT ?"
+        rows = self._rows(query, mark, limit)
+        return [_event(row[1:]) for row in rows], rows[-1][0] if rows else mark
+
+    def merge(self, events: Iterable[Event]) -> list[Event]:
+        """Take in another node's events, all or none, and return those that were new here."""
+        with self._transaction():
+            return [event for event in events if self._insert(event)]
+
+    def _insert(self, event: Event) -> bool:
+        query = f"INSERT INTO events ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+        values = event.id, event.node, event.clock, event.time, event.type, event.user, json.dumps(event.data)
+        return bool(self._rows(query, *values))
+
+
+def _event(row: tuple[Any, ...]) -> Event:
+    return Event(**dict(zip(Event.model_fields, (*row[:-1], json.loads(row[-1])), strict=True)))
