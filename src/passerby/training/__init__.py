@@ -1,0 +1,1 @@
+"""Training detectors from labelled pictures."""
