@@ -6,7 +6,7 @@ import pytest
 
 from passerby.errors import StoreError
 from passerby.kinds import Kind
-from passerby.reporting.mot import export_mot
+from passerby.reporting.exports.mot import export_mot
 from passerby.store import DATABASE, Store
 from passerby.track.path import Track
 from passerby.video.recording import Chunk, Recording, Span

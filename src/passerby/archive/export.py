@@ -4,7 +4,7 @@ from pathlib import Path
 
 from passerby.errors import PasserbyError
 from passerby.files import Location
-from passerby.reporting.mot import export_mot
+from passerby.reporting.exports.mot import export_mot
 from passerby.store import Store
 from passerby.track.link import join_chunks
 

@@ -10,10 +10,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from passerby.errors import LabelError, StoreError
-from passerby.reporting.labels import KINDS, Crossing, folded, read_crossings, refuse
+from passerby.reporting.labels import KINDS, Crossing, read_crossings, refuse
 from passerby.reporting.tables import CROSSINGS
 from passerby.site import Line
 from passerby.store import Store
+from passerby.tabular import folded
 from passerby.video.recording import Recording
 
 TOLERANCE_SECONDS = 1.0
