@@ -1,19 +1,27 @@
 """A trained model as a file: arrays and a JSON header in safetensors, which runs no code when it is read."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from passerby.boxes import Array
 from passerby.errors import ModelError
 from passerby.files import write_whole
+from passerby.kinds import Kind
 
 VERSION = 1
+LABELS = {
+    **dict.fromkeys(("person", "pedestrian", "people"), Kind.PEDESTRIAN),
+    **dict.fromkeys(("cyclist", "bicycle", "bike"), Kind.CYCLIST),
+    "wheelchair": Kind.WHEELCHAIR,
+}
+_MOST_BYTES = 500_000_000
 _KEY = "passerby-trained"
 
 
@@ -37,21 +45,52 @@ class Trained:
     report: dict[str, Any] = field(default_factory=dict)
     """How it did on the examples that were held back."""
 
-    def save(self, path: Path) -> None:
+    @property
+    def kind(self) -> Kind:
+        """What it detects, going by the label that it was trained on."""
+        return kind_of(str(self.options.get("label", "person")))
+
+    def to_bytes(self) -> bytes:
         header = _Header(version=VERSION, method=self.method, options=self.options, report=self.report)
         arrays = {name: np.ascontiguousarray(values) for name, values in self.arrays.items()}
-        write_whole(path, save(arrays, {_KEY: header.model_dump_json()}))
+        return save(arrays, {_KEY: header.model_dump_json()})
+
+    def save(self, path: Path) -> None:
+        write_whole(path, self.to_bytes())
+
+    @classmethod
+    def from_bytes(cls, content: bytes, source: object = "The detector") -> Self:
+        """`source` is what an error calls it."""
+        try:
+            arrays = load(content)
+            # The library gives a file's metadata only from a path.
+            text = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"][_KEY]
+            if _Version.model_validate_json(text).version > VERSION:
+                raise ModelError(f"{source} was made by a newer Passerby: upgrade to use it.")
+            header = _Header.model_validate_json(text)
+        except (SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"{source} is damaged, or was not made by `passerby train`; train it again.") from error
+        return cls(header.method, arrays, header.options, header.report)
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        return cls.from_bytes(read_model(path), path)
+
+
+def read_model(path: Path) -> bytes:
+    """The content of any model file that a user names."""
+    try:
         if not path.is_file():
             raise ModelError(f"There is no model file at {path}; check the path.")
-        try:
-            with safe_open(path, "np") as file:
-                text, arrays = file.metadata()[_KEY], {name: file.get_tensor(name) for name in list(file.keys())}
-            if _Version.model_validate_json(text).version > VERSION:
-                raise ModelError(f"{path} was made by a newer Passerby: upgrade to use it.")
-            header = _Header.model_validate_json(text)
-        except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
-            raise ModelError(f"{path} is damaged, or was not made by `passerby train`; train it again.") from error
-        return cls(header.method, arrays, header.options, header.report)
+        if path.stat().st_size > _MOST_BYTES:
+            raise ModelError(f"{path} is over {_MOST_BYTES // 10**6} MB, which is too large for a model; check the path.")
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read {path} ({error.strerror}); check its permissions.") from error
+
+
+def kind_of(label: str) -> Kind:
+    """The kind of road user that a data set's label stands for."""
+    if (kind := LABELS.get(label.casefold())) is None:
+        raise ModelError(f"Passerby cannot count {label!r}; use one of the labels {', '.join(LABELS)}.")
+    return kind
