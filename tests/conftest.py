@@ -62,9 +62,9 @@ def program():
     """Finds a program, such as a server or a browser, or skips the test and names it."""
 
     def find(name):
-        if path := shutil.which(name):
-            return path
-        (pytest.fail if os.environ.get("PASSERBY_SKIP_NOTHING") else pytest.skip)(f"needs {name} on the PATH")
+        if not (path := shutil.which(name)):
+            (pytest.fail if os.environ.get("PASSERBY_SKIP_NOTHING") else pytest.skip)(f"needs {name} on the PATH")
+        return path
 
     return find
 

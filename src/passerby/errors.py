@@ -14,7 +14,7 @@ class VideoError(PasserbyError):
 
 
 class ModelError(PasserbyError):
-    """The teacher's weights or a site model are missing, damaged or do not fit the footage."""
+    """Weights, a trained detector or a site model are missing, damaged or do not fit the footage."""
 
 
 class StoreError(PasserbyError):
@@ -22,4 +22,4 @@ class StoreError(PasserbyError):
 
 
 class LabelError(PasserbyError):
-    """A table of labels cannot be understood."""
+    """A table, such as labels or weather, cannot be understood."""

@@ -10,7 +10,7 @@ from numba import njit
 from passerby.boxes import Array, Detections
 from passerby.detect.overlap import area, shared_area
 from passerby.detect.sheets import pack
-from passerby.nets.cpu import CpuNetwork
+from passerby.nets.engine import on_cpu
 from passerby.nets.student import ALIGNMENT, EDGE_UNIT, EDGES, HEAT, KINDS, STRIDE, student
 from passerby.scene.regions import CUT_PENALTY, is_cut
 from passerby.video.frame import resize
@@ -35,7 +35,7 @@ class GreyLook(Protocol):
 
 class Student:
     def __init__(self, weights: Mapping[str, Array]) -> None:
-        self._network = CpuNetwork(student, weights, (1, -1, -1, 2))
+        self._network = on_cpu(student, weights, (1, -1, -1, 2))
 
     def detect(self, look: GreyLook) -> Detections:
         """The road users in a look's regions, in working pixels."""

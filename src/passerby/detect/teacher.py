@@ -1,6 +1,7 @@
 """The teacher: a general detector, too slow for every frame of an archive, that needs no knowledge of the site."""
 
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ from passerby.boxes import Array, Detections, Size, areas, centres, clip
 from passerby.detect.riders import Thing, road_users
 from passerby.detect.sheets import pack
 from passerby.detect.shots import LARGEST_SHEET, plan_shots
-from passerby.detect.weights import REPOSITORY, find_weights
-from passerby.errors import ModelError
-from passerby.nets.cpu import CpuNetwork
+from passerby.detect.trained import Trained
+from passerby.detect.weights import DETR, find_weights
+from passerby.detect.wheelchairs import Wheelchairs
 from passerby.nets.detr import STRIDE, detr, fold
+from passerby.nets.engine import Engine, on_cpu
 from passerby.nets.gpu import GpuNetwork, has_gpu
 from passerby.scene.view import Look
 
@@ -33,7 +35,9 @@ class Teacher:
 
     def __init__(self, folder: Path | None = None, *, threads: int = 1, allow_gpu: bool = True) -> None:
         self.folder, self.threads, self._allow_gpu = folder, threads, allow_gpu
-        self._networks: dict[Size, CpuNetwork | GpuNetwork] = {}
+        self.wheelchairs = Wheelchairs(folder, threads=threads)
+        """DETR has no class for them, so a second network is asked."""
+        self._networks: dict[Size, Engine] = {}
 
     @property
     def on_gpu(self) -> bool:
@@ -41,9 +45,19 @@ class Teacher:
 
     def on_cpu(self) -> "Teacher":
         """For a job with a few questions, which the CPU answers before a GPU is ready."""
-        return (
-            self if self._networks and not self.on_gpu else Teacher(self.folder, threads=self.threads, allow_gpu=False)
-        )
+        if self._networks and not self.on_gpu:
+            return self
+        other = copy(self)
+        other._allow_gpu, other._networks = False, {}
+        return other
+
+    def with_head(self, head: Trained | None) -> "Teacher":
+        """The same teacher, telling wheelchair users by a head of the user's own if there is one."""
+        if head is None:
+            return self
+        other = copy(self)
+        other.wheelchairs = self.wheelchairs.with_head(head)
+        return other
 
     def detect(self, look: Look) -> Detections:
         """The road users in a look's regions, in working pixels."""
@@ -103,7 +117,7 @@ class Teacher:
             self._networks[size] = (
                 GpuNetwork(detr, self.weights())
                 if self.on_gpu
-                else CpuNetwork(detr, self.weights(), (1, *sheets.shape[1:]), threads=self.threads)
+                else on_cpu(detr, self.weights(), (1, *sheets.shape[1:]), self.threads)
             )
         outputs = self._networks[size].each(sheets[:, None])
         return [_decode(classes[0], boxes[0], size) for classes, boxes in outputs]
@@ -115,7 +129,7 @@ class Teacher:
             weights = fold(load_file(path))
             weights["model.query_position_embeddings.weight"].reshape(100, 256)
         except (SafetensorError, OSError, KeyError, ValueError) as error:
-            raise ModelError(f"{path} is damaged or is not {REPOSITORY}: delete it and fetch it again.") from error
+            raise DETR.damaged(path) from error
         return weights
 
 

@@ -1,32 +1,49 @@
-"""Find the teacher's weights: in a folder that the user names, in the cache, or by one download."""
+"""Find published weights: in a folder that the user names, in the cache, or by one download."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from passerby.errors import ModelError
 
-REPOSITORY, FILE = "facebook/detr-resnet-50", "model.safetensors"
+FILE = "model.safetensors"
 FOLDER_VARIABLE = "PASSERBY_TEACHER"
 
 
-def find_weights(folder: Path | None = None) -> Path:
+@dataclass(frozen=True, slots=True)
+class Published:
+    repository: str
+    megabytes: int
+    local_name: str
+    """What its file is called in a folder of the user's."""
+
+    def damaged(self, path: Path) -> ModelError:
+        return ModelError(f"{path} is damaged or is not {self.repository}: delete it and fetch it again.")
+
+
+DETR = Published("facebook/detr-resnet-50", 167, FILE)
+DINO = Published("facebook/dinov2-small", 88, "dinov2-small.safetensors")
+
+
+def find_weights(folder: Path | None = None, which: Published = DETR) -> Path:
     """The file of weights. The network is used only when no folder is named and the cache does not hold it."""
+    repository = which.repository
     if named := folder or os.environ.get(FOLDER_VARIABLE):
-        if not (path := Path(named, FILE)).is_file():
-            raise ModelError(f"There is no {FILE} in {named}: put that file of {REPOSITORY} there.")
+        if not (path := Path(named, which.local_name)).is_file():
+            raise ModelError(f"There is no {path.name} in {named}: save {FILE} of {repository} there by that name.")
         return path
 
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE), str):
+    if isinstance(cached := try_to_load_from_cache(repository, FILE), str):
         return Path(cached)
     try:
-        get_hf_file_metadata(hf_hub_url(REPOSITORY, FILE), token=False)  # Offline, this fails without retrying.
-        return Path(hf_hub_download(REPOSITORY, FILE, token=False))
+        get_hf_file_metadata(hf_hub_url(repository, FILE), token=False)  # Offline, this fails without retrying.
+        return Path(hf_hub_download(repository, FILE, token=False))
     except Exception as error:  # The hub's client raises its own errors, its HTTP library's and the system's.
-        full = isinstance(error, OSError) and error.strerror
+        cause = (isinstance(error, OSError) and error.strerror) or "no answer from huggingface.co"
         raise ModelError(
-            f"The teacher's weights (167 MB) could not be downloaded ({full or 'no answer from huggingface.co'}): try "
-            f"again, or copy {FILE} of {REPOSITORY} into a folder and name it with --teacher."
+            f"The weights of {repository} ({which.megabytes} MB) could not be downloaded ({cause}): try again, or save "
+            f"its {FILE} in a folder as {which.local_name} and name the folder with --teacher."
         ) from error

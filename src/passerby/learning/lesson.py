@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from passerby.kinds import Kind
 from passerby.learning.audit import Agreement, compare
 from passerby.learning.labels import Example, clean, thresholds, unexplained_change
 from passerby.learning.sample import Chooser, across_the_day, opening, stretches
-from passerby.learning.survey import survey
+from passerby.learning.survey import look_closely, survey
 from passerby.progress import Progress
 from passerby.scene.model import Lesson, SiteModel
 from passerby.scene.perspective import Perspective
@@ -36,7 +37,7 @@ _HELD_OUT_SECONDS, _HELD_OUT_EVERY = 1.0, 7
 def measure(chunks: Sequence[Chunk], teacher: Teacher, progress: Progress) -> SiteModel:
     """Only the survey, for footage that the teacher will watch."""
     progress("Measuring the scene", 0, 1)
-    model = survey(chunks, teacher)
+    model = survey(chunks, partial(look_closely, teacher=teacher))
     progress("Measuring the scene", 1, 1)
     return model
 
@@ -75,14 +76,17 @@ def _taught(model: SiteModel, chunks: Sequence[Chunk], teacher: Teacher, progres
     reason = "" if score >= _LEAST_AGREEMENT else f"the student agreed too little with the teacher (F1 {score:.2f})"
     lesson = lesson.model_copy(update={"steps": STEPS, "agreement": score, "why_no_student": reason})
     view = _refined(model.view, people.boxes / model.view.to_working, changes)
-    habits = model.habits.model_copy(update={"active_burst": _active_burst(chunks, view)})
+    habits = model.habits.model_copy(update={"active_burst": learn_active_burst(chunks, view)})
     return SiteModel(view, model.backgrounds, None if reason else weights, lesson, habits)
 
 
 def label(
-    chunks: Sequence[Chunk], view: View, teacher: Teacher, progress: Progress
+    chunks: Sequence[Chunk], view: View, teacher: Teacher, progress: Progress, kind: Kind | None = None
 ) -> tuple[list[Example], list[Array]]:
-    """Labelled frames, and each one's `unexplained_change`. Quiet footage is searched further, up to a limit."""
+    """Labelled frames, and each one's `unexplained_change`.
+
+    Footage with few people, or few of a `kind`, is searched further, up to a limit.
+    """
     stage, chooser = "Labelling frames", Chooser(view.working_size)
     perspective = view.perspective.scaled(float(view.to_working[1]))
     share = 1 / min(len(chunks), _STRETCHES)
@@ -102,13 +106,13 @@ def label(
                 changes.append(unexplained_change(sample, things))
             progress(stage, min(max(spent - share * (1 - first / len(chosen)), decoded), 1), 1)
         decoded += len(samples) * np.prod(view.size) / _DECODED_PIXELS
-        if decoded >= 1 or spent >= (1 if _count(examples) >= _AMPLE_PEOPLE else _MOST_BUDGETS):
+        if decoded >= 1 or spent >= (1 if _count(examples, kind) >= _AMPLE_PEOPLE else _MOST_BUDGETS):
             break
     progress(stage, 1, 1)
     return examples, changes
 
 
-def _active_burst(chunks: Sequence[Chunk], view: View) -> float | None:
+def learn_active_burst(chunks: Sequence[Chunk], view: View) -> float | None:
     """Whether, and how, packet sizes tell quiet from active, from the key frames of a few quiet chunks."""
     glances, frames = [], 0
     for chunk in across_the_day(chunks)[:_STRETCHES]:
@@ -120,8 +124,8 @@ def _active_burst(chunks: Sequence[Chunk], view: View) -> float | None:
     return active_burst(glances)
 
 
-def _count(examples: Sequence[Example]) -> int:
-    return sum(len(example.people) for example in examples)
+def _count(examples: Sequence[Example], kind: Kind | None = None) -> int:
+    return sum(kind in (None, each) for example in examples for each in example.people.kinds.tolist())
 
 
 def _refined(view: View, boxes: Array, changes: Sequence[Array]) -> View:

@@ -1,6 +1,6 @@
 """A first, quick look at a site: how large its people are, and which parts of the picture never rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -36,8 +36,11 @@ _NOISY = 0.25
 _LEAST_FROZEN_SECONDS = 8.0
 
 
-def survey(chunks: Sequence[Chunk], teacher: Teacher) -> SiteModel:
-    """The little that the teacher needs to know: a model with no search space and no student."""
+def survey(chunks: Sequence[Chunk], examine: Callable[[Sample], tuple[Detections, Array]]) -> SiteModel:
+    """The little that a detector needs to know: a model with no search space and no student.
+
+    `examine` does for that detector what `look_closely` does for the teacher.
+    """
     size, seconds = chunks[0].size, sum(chunk.end - chunk.start for chunk in chunks)
     first = View.open(size, Perspective.flat(min(size) / 12))
     earliest, chunks, chooser = chunks[0], across_the_day(chunks)[:_MOST_CHUNKS], Chooser(first.working_size)
@@ -53,7 +56,7 @@ def survey(chunks: Sequence[Chunk], teacher: Teacher) -> SiteModel:
         changed = [share_changed(*pair) > _NOISY for pair in pairwise(thumbnails)]
         noisy = noisy or any(all(changed[first : first + 3]) for first in range(len(changed) - 2))
         for sample in islice(chooser.ranked(samples), each):
-            things, found = _look_closely(sample, teacher)
+            things, found = examine(sample)
             seen.append((sample, things))
             people.extend(found / first.to_working)
         if len(seen) >= (_LEAST_FRAMES if len(people) >= _ENOUGH_PEOPLE else _MOST_FRAMES):
@@ -98,7 +101,7 @@ def _frozen_after(chunk: Chunk) -> float:
     return max(_LEAST_FROZEN_SECONDS, 2.5 * max(lengths))
 
 
-def _look_closely(sample: Sample, teacher: Teacher) -> tuple[Detections, Array]:
+def look_closely(sample: Sample, teacher: Teacher) -> tuple[Detections, Array]:
     """All that the teacher sees in a whole frame, and the boxes of the people who can be measured.
 
     People too small for that are found by enlarging the patches of activity that nothing explains.

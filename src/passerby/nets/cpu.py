@@ -1,5 +1,6 @@
 """Run a network on the CPU, in OpenVINO."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -15,6 +16,8 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino as ov  # noqa: E402
 import openvino.opset13 as op  # noqa: E402
+
+_WITHOUT_BFLOAT16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
 
 
 class _Graph:
@@ -43,11 +46,17 @@ class _Graph:
     def relu(self, x: Tensor) -> Tensor:
         return op.relu(x)
 
+    def gelu(self, x: Tensor) -> Tensor:
+        return op.gelu(x, "erf")
+
+    def join_tokens(self, first: Tensor, second: Tensor) -> Tensor:
+        return op.concat([first, second], 1)
+
     def linear(self, x: Tensor, matrix: Any, bias: Any) -> Tensor:
         return op.matmul(x, self.constant(matrix), False, True) + self.constant(bias)
 
-    def layer_norm(self, x: Tensor, gain: Any, bias: Any) -> Tensor:
-        return op.mvn(x, [-1], True, 1e-5, "inside_sqrt") * self.constant(gain) + self.constant(bias)
+    def layer_norm(self, x: Tensor, gain: Any, bias: Any, epsilon: float = 1e-5) -> Tensor:
+        return op.mvn(x, [-1], True, epsilon, "inside_sqrt") * self.constant(gain) + self.constant(bias)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
         split = [op.transpose(op.reshape(x, [0, 0, heads, -1], True), [0, 2, 1, 3]) for x in (query, key, value)]
@@ -62,19 +71,17 @@ def _core() -> Any:
     return ov.Core()
 
 
-class CpuNetwork:
-    """A network compiled for uint8 pictures of one shape, (batch, height, width, channels); -1 leaves a side free.
+def read_onnx(content: bytes) -> Any:
+    return _core().read_model(content)
 
-    `exact` keeps float32 on processors that would otherwise use their faster bfloat16.
-    """
 
-    def __init__(
-        self, network: Network, weights: Weights, shape: Sequence[int], *, threads: int = 1, exact: bool = False
-    ) -> None:
-        pixels = op.parameter(list(shape), np.uint8)
-        model = ov.Model([op.result(output) for output in network(_Graph(), weights, pixels)], [pixels])
+class CompiledModel:
+    """An OpenVINO model with one input, in bfloat16 where the processor has it."""
+
+    def __init__(self, model: Any, *, threads: int = 1, exact: bool = False) -> None:
         options = {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
-        if exact:
+        # OpenVINO would choose bfloat16 even where oneDNN has been limited to instructions that lack it.
+        if exact or os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in _WITHOUT_BFLOAT16:
             options["INFERENCE_PRECISION_HINT"] = ov.Type.f32
         self._request = _core().compile_model(model, "CPU", options).create_infer_request()
 
@@ -86,3 +93,14 @@ class CpuNetwork:
     def each(self, batches: Iterable[Array]) -> Iterable[list[Array]]:
         """The outputs for each batch in turn."""
         return map(self, batches)
+
+
+class CpuNetwork(CompiledModel):
+    """A network compiled for uint8 pictures of one shape, (batch, height, width, channels); -1 leaves a side free."""
+
+    def __init__(
+        self, network: Network, weights: Weights, shape: Sequence[int], *, threads: int = 1, exact: bool = False
+    ) -> None:
+        pixels = op.parameter(list(shape), np.uint8)
+        model = ov.Model([op.result(output) for output in network(_Graph(), weights, pixels)], [pixels])
+        super().__init__(model, threads=threads, exact=exact)

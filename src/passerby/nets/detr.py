@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from passerby.boxes import Array, Size
-from passerby.nets.ops import Ops, Tensor, Weights
+from passerby.nets.ops import Ops, Tensor, Weights, standardised
 
 STRIDE = 32
 _BACKBONE = "model.backbone.conv_encoder.model."
 _BLOCKS = (3, 4, 6, 3)
 _LAYERS, _HEADS, _WIDTH = 6, 8, 256
-_MEAN, _DEVIATION = 255 * np.array([0.485, 0.456, 0.406]), 255 * np.array([0.229, 0.224, 0.225])
 
 
 def fold(checkpoint: Mapping[str, Array]) -> dict[str, Array]:
@@ -43,11 +42,7 @@ def detr(ops: Ops, weights: Weights, pixels: Tensor) -> Sequence[Tensor]:
         hidden = ops.relu(ops.linear(x, *layer(f"{name}.fc1")))
         return ops.layer_norm(x + ops.linear(hidden, *layer(f"{name}.fc2")), *layer(f"{name}.final_layer_norm"))
 
-    def channels(values: Array) -> Tensor:
-        return ops.from_pixels(ops.constant(values.reshape(1, 1, 1, 3)))
-
-    x = (ops.from_pixels(pixels) + channels(-_MEAN)) * channels(1 / _DEVIATION)
-    x = ops.max_pool(ops.relu(ops.conv(x, *layer(f"{_BACKBONE}conv1"), stride=2)))
+    x = ops.max_pool(ops.relu(ops.conv(standardised(ops, pixels), *layer(f"{_BACKBONE}conv1"), stride=2)))
     for stage, blocks in enumerate(_BLOCKS, 1):
         for block in range(blocks):
             name, stride = f"{_BACKBONE}layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1

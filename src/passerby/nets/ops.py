@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 Tensor = Any
 """An engine's own value. It supports `+` and `*` with another of its kind."""
 Weights = Mapping[str, Any]
@@ -30,10 +32,15 @@ class Ops(Protocol):
 
     def relu(self, x: Tensor) -> Tensor: ...
 
+    def gelu(self, x: Tensor) -> Tensor: ...
+
+    def join_tokens(self, first: Tensor, second: Tensor) -> Tensor:
+        """Along the second axis of (batch, tokens, channels)."""
+
     def linear(self, x: Tensor, matrix: Any, bias: Any) -> Tensor:
         """The matrix is (out, in)."""
 
-    def layer_norm(self, x: Tensor, gain: Any, bias: Any) -> Tensor: ...
+    def layer_norm(self, x: Tensor, gain: Any, bias: Any, epsilon: float = 1e-5) -> Tensor: ...
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
         """Scaled dot-product attention over (batch, tokens, channels)."""
@@ -42,6 +49,13 @@ class Ops(Protocol):
 
 
 Network = Callable[[Ops, Weights, Tensor], Sequence[Tensor]]
+
+
+def standardised(ops: Ops, pixels: Tensor) -> Tensor:
+    """RGB pictures with ImageNet's mean and deviation taken out."""
+    mean, deviation = 255 * np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).reshape(2, 1, 1, 1, 3)
+    shift, gain = (ops.from_pixels(ops.constant(values)) for values in (-mean, 1 / deviation))
+    return (ops.from_pixels(pixels) + shift) * gain
 
 
 def padding(size: int, dilation: int) -> int:

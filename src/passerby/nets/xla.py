@@ -52,11 +52,17 @@ class JaxOps:
     def relu(self, x: Tensor) -> Tensor:
         return jax.nn.relu(x)
 
+    def gelu(self, x: Tensor) -> Tensor:
+        return jax.nn.gelu(x, approximate=False)
+
+    def join_tokens(self, first: Tensor, second: Tensor) -> Tensor:
+        return jnp.concatenate([first, second], axis=1)
+
     def linear(self, x: Tensor, matrix: Any, bias: Any) -> Tensor:
         return x @ self.constant(matrix).T + self.constant(bias)
 
-    def layer_norm(self, x: Tensor, gain: Any, bias: Any) -> Tensor:
-        return (jax.nn.standardize(x.astype(jnp.float32), epsilon=1e-5) * gain + bias).astype(self.dtype)
+    def layer_norm(self, x: Tensor, gain: Any, bias: Any, epsilon: float = 1e-5) -> Tensor:
+        return (jax.nn.standardize(x.astype(jnp.float32), epsilon=epsilon) * gain + bias).astype(self.dtype)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
         query, key, value = (x.reshape(*x.shape[:2], heads, -1) for x in (query, key, value))

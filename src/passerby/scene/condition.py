@@ -17,7 +17,7 @@ MOVED = "turned away from the view that was learned; count that footage into a f
 
 _EVERY_SECONDS, _SHIFT_EVERY = 2.0, 3
 _DARK, _BRIGHT, _LEAST_CONTRAST = 32, 240, 0.25
-_SAME_PICTURE = 0.03
+SAME_PICTURE = 0.03
 """Share of pixels that may differ at all. Sensor noise changes far more."""
 _LEAST_BLIND_SECONDS, _LEAST_MOVED_SECONDS = 3.0, 15.0
 _LARGEST_FOLLOWED = 0.08
@@ -31,6 +31,11 @@ def levels(thumbnail: Array) -> Array:
 
 def contrast(picture: Array) -> int:
     return int(np.ptp(levels(picture)))
+
+
+def is_blind(thumbnail: Array, best_contrast: int) -> bool:
+    low, high = levels(thumbnail)
+    return bool(high < _DARK or low > _BRIGHT or high - low < _LEAST_CONTRAST * best_contrast)
 
 
 def share_changed(one: Array, other: Array) -> float:
@@ -61,10 +66,10 @@ class Condition:
         times = np.array([start, *(sample.time for sample in samples[1:]), end])
         spans = np.reshape(people, (-1, 2))
         empty = ((spans[:, :1] < times[1:]) & (spans[:, 1:] >= times[:-1])).sum(axis=0) == 0
-        blind = [nobody and self._is_blind(sample) for sample, nobody in zip(samples, empty, strict=False)]
+        blind = [nobody and is_blind(sample.thumbnail, self._contrast) for sample, nobody in zip(samples, empty, strict=False)]
         faults = [(*run, BLIND) for run in _runs(blind, times, min(_LEAST_BLIND_SECONDS, end - start))]
         if self._frozen_after and len(samples) > 1:
-            same = [share_changed(a.thumbnail, b.thumbnail) < _SAME_PICTURE for a, b in pairwise(samples)]
+            same = [share_changed(a.thumbnail, b.thumbnail) < SAME_PICTURE for a, b in pairwise(samples)]
             still = [is_same and not dark for is_same, dark in zip([*same, same[-1]], blind, strict=True)]
             faults += [(*run, FROZEN) for run in _runs(still, times, self._frozen_after)]
 
@@ -79,10 +84,6 @@ class Condition:
         far = np.abs(steady).max(axis=1) > _LARGEST_FOLLOWED
         faults += [(*run, MOVED) for run in _runs(far.tolist(), times, min(_LEAST_MOVED_SECONDS, end - start))]
         return Verdict(sorted(faults), times[:-1], np.where(far[:, None], 0, steady))
-
-    def _is_blind(self, sample: _Sample) -> bool:
-        low, high = levels(sample.thumbnail)
-        return bool(high < _DARK or low > _BRIGHT or high - low < _LEAST_CONTRAST * self._contrast)
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from passerby.boxes import Size
 from passerby.errors import SiteError
 from passerby.files import Location
 from passerby.site import alerts, study
-from passerby.site.alerts import SiteAlerts
+from passerby.site.alerts import Area, SiteAlerts
 from passerby.site.shapes import Directions, Line, Zone
 from passerby.site.study import SiteStudy
 from passerby.site.table import MAX_CORNERS, MAX_SHAPES, Name, Table, repeated
@@ -138,12 +138,13 @@ class Site(SiteStudy, SiteAlerts):
     def check_fits(self, size: Size) -> None:
         """Raise `SiteError` unless every line and zone lies in a picture of this size, its edge included."""
         width, height = size
-        shapes: tuple[Line | Zone, ...] = (*self.lines, *self.zones)
+        shapes: tuple[Line | Zone | Area, ...] = (*self.lines, *self.zones, *self.ignore, *self.blank)
         for shape in shapes:
+            what = f"{type(shape).__name__.lower()} {shape.name!r}" if shape.name else "area to ignore or blank"
             for x, y in shape.points:
                 if not (0 <= x <= width and 0 <= y <= height):
                     raise SiteError(
-                        f"The {type(shape).__name__.lower()} {shape.name!r} has the point {x:g},{y:g} outside the "
+                        f"The {what} has the point {x:g},{y:g} outside the "
                         f"{width}×{height} picture; keep x from 0 to {width} and y from 0 to {height}."
                     )
 

@@ -50,6 +50,10 @@ class Line(LineStudy, LineAlerts):
             if name != way and way not in self.picture_directions:
                 ways = " and ".join(self.picture_directions)
                 raise ValueError(f"this line is crossed {ways}, not {way}; rename those directions instead")
+        ways = " and ".join(self.direction_names)
+        known = {name.casefold() for name in (*self.picture_directions, *self.direction_names)}
+        if self.alert_direction and self.alert_direction.casefold() not in known:
+            raise ValueError(f"this line is crossed {ways}, not {self.alert_direction!r}; give one of those")
         if repeated(self.direction_names):
             raise ValueError("both directions have the same name; name them differently")
         return self

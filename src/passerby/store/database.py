@@ -3,19 +3,17 @@
 import hashlib
 import json
 import os
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from passerby.boxes import Size
 from passerby.errors import StoreError
-from passerby.files import writing
 from passerby.kinds import COUNTED, Kind
 from passerby.site import Site
 from passerby.store.schema import APPLICATION_ID, MIGRATIONS, pack, unpack
+from passerby.store.sqlite import DAMAGED, Database
 from passerby.track.path import Track
 from passerby.video.recording import Chunk, Recording, Span, stamp_of
 
@@ -25,36 +23,14 @@ DATABASE = "passerby.db"
 _TOUCHING = 1e-3
 """Seconds by which stretches may overlap or stand apart and still be neighbours."""
 
-_DAMAGED = "is damaged or is not a Passerby database; move it away and run again, or choose another folder"
-_FAULTS = {
-    sqlite3.SQLITE_FULL: "cannot grow because the disk is full; free some space and run the same command to carry on",
-    sqlite3.SQLITE_IOERR: "cannot be read or written; check that the disk is connected and not full, and run again",
-    sqlite3.SQLITE_BUSY: "is in use by another program; close that program or wait for it, and try again",
-    sqlite3.SQLITE_READONLY: "is read-only; allow writing to it and its folder, or choose another folder",
-    sqlite3.SQLITE_CANTOPEN: "cannot be opened; check the permissions of its folder, or choose another folder",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_NOTADB: _DAMAGED,
-    sqlite3.SQLITE_ERROR: _DAMAGED,
-}
 _RECORDING = "name, path, clock, recordings.start, duration, fps, width, height, stamp"
 
 
-class Store:
+class Store(Database):
     """The database in the file `path`, which is created if need be. Use it as a context manager."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
-        with writing(self.path):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._explaining():
-            self._db = sqlite3.connect(self.path, timeout=30, isolation_level=None)
-        try:
-            self._rows("PRAGMA foreign_keys = ON")
-            if self._version() < len(MIGRATIONS):
-                self._migrate()
-        except BaseException:
-            self.close()
-            raise
+    application_id = APPLICATION_ID
+    migrations = MIGRATIONS
 
     @classmethod
     def existing(cls, folder: str | Path) -> Self:
@@ -63,15 +39,6 @@ class Store:
         if not os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises where the folder may not be entered)
             raise StoreError(f"{folder} holds no run; name the output folder of an earlier `passerby run`.")
         return cls(path)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._db.close()
 
     @property
     def site(self) -> Site | None:
@@ -191,9 +158,14 @@ class Store:
         query = "SELECT file, message FROM problems JOIN chunks ON id = chunk ORDER BY clock, start, problems.rowid"
         return list(dict.fromkeys(self._rows(query)))
 
-    def pieces(self) -> Iterator[tuple[str, float, float, list[Track]]]:
-        """Clock, start, end and tracks of each chunk, empty ones included, in order of clock and time."""
-        for chunk, clock, start, end in self._rows("SELECT id, clock, start, end FROM chunks ORDER BY clock, start"):
+    def pieces(self, within: tuple[str, float, float] | None = None) -> Iterator[tuple[str, float, float, list[Track]]]:
+        """Clock, start, end and tracks of each chunk, empty ones included, in order of clock and time.
+
+        `within` keeps to the chunks that overlap a stretch, given as its clock, start and end.
+        """
+        condition = "WHERE clock = ? AND end > ? AND start < ?" if within else ""
+        query = f"SELECT id, clock, start, end FROM chunks {condition} ORDER BY clock, start"
+        for chunk, clock, start, end in self._rows(query, *within or ()):
             yield clock, start, end, self._tracks(chunk, start)
 
     def _tracks(self, chunk: int, start: float) -> list[Track]:
@@ -201,7 +173,7 @@ class Store:
         try:
             return unpack(rows[0], start) if rows else []
         except ValueError as error:
-            raise StoreError(f"{self.path} {_DAMAGED}.") from error
+            raise StoreError(f"{self.path} {DAMAGED}.") from error
 
     def _insert(
         self,
@@ -273,43 +245,6 @@ class Store:
             *(video.name, os.fsencode(video.path.absolute()), video.clock, video.start, video.duration, video.fps),
             *(*video.size, stamp_of(video.path)),
         )[0][0]
-
-    def _version(self) -> int:
-        [(application, version, tables)] = self._rows(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        )
-        if application != APPLICATION_ID and (application or version or tables):
-            raise StoreError(f"{self.path} {_DAMAGED}.")
-        if version > len(MIGRATIONS):
-            raise StoreError(f"{self.path} was written by a newer Passerby; upgrade, or choose another folder.")
-        return version
-
-    def _migrate(self) -> None:
-        with self._transaction():
-            for step in MIGRATIONS[self._version() :]:
-                for statement in step.split(";"):
-                    self._rows(statement)
-            self._rows(f"PRAGMA application_id = {APPLICATION_ID}")
-            self._rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
-
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._explaining():
-            return self._db.execute(query, values).fetchall()
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._explaining(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            if fault := _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
-                raise StoreError(f"{self.path} {fault}.") from error
-            raise
 
 
 def _footage(chunk: Chunk) -> str:
