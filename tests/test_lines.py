@@ -9,7 +9,6 @@ from passerby.boxes import clip
 from passerby.kinds import Kind
 from passerby.reporting.check import score
 from passerby.reporting.labels import Crossing, read_crossings
-from passerby.rules import lines
 from passerby.rules.lines import find_crossings
 from passerby.site import Site
 from passerby.track.path import Track
@@ -181,7 +180,7 @@ def test_deliberate_crossings_match_a_plain_count_of_side_changes(sides, rate):
 
 
 def test_tracks_are_not_kept(monkeypatch):
-    monkeypatch.setattr(lines, "BATCH_POINTS", 10_000)
+    monkeypatch.setattr("passerby.track.bundle.BUNDLE_POINTS", 10_000)
     one, site = walk(25, (0, 300), (4, 500)), Site().with_lines([GATE])
     crossed(one)
     tracemalloc.start()

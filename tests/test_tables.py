@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from passerby.errors import StoreError
 from passerby.kinds import Kind
-from passerby.reporting import tables
-from passerby.reporting.tables import write_tables
+from passerby.reporting import study, tables
+from passerby.reporting.study import Study
 from passerby.site import Line, Site
 from passerby.store import DATABASE, Store
 from passerby.track.path import Track
@@ -36,15 +36,15 @@ def count(folder, footage, timezone="Europe/Paris", lines=(GATE,), watched=None)
             boxes = np.array([[280, 200, 320, 300], [480, 200, 520, 300]], np.float32)
             kinds = crossings if isinstance(crossings, dict) else dict.fromkeys(crossings, Kind.PEDESTRIAN)
             tracks = [
-                Track(n, recording.start + offset + np.array([-0.5, 0.5]), boxes, np.eye(3)[kind], np.zeros(1))
+                Track(n, recording.start + offset + np.array([-0.5, 0.5]), boxes, np.eye(4)[kind], np.zeros(1))
                 for n, (offset, kind) in enumerate(kinds.items())
             ]
             seen = [(0, recording.duration)] if watched is None else watched
             chunk = Chunk((Span(recording, recording.start, recording.end),))
             store.add(chunk, tracks, np.add(seen, recording.start).tolist(), [], model="m", detector="d")
-        batches = ((clock, tracks) for clock, _, _, tracks in store.pieces())
-        totals = write_tables(folder, store, Site(timezone=timezone, line=lines), batches)
-    return totals, *(list(csv.DictReader((folder / name).read_text("utf-8").splitlines())) for name in TABLES)
+        counted = Study(store, Site(timezone=timezone, line=lines))
+    tables.write_csv_files(counted)
+    return counted.totals, *(list(csv.DictReader((folder / name).read_text("utf-8").splitlines())) for name in TABLES)
 
 
 def walkers(counts, *columns):
@@ -55,25 +55,27 @@ def walkers(counts, *columns):
 def test_both_tables_to_the_letter(tmp_path):
     totals, *_ = count(tmp_path, {video(MORNING, 900): {12.25: Kind.CYCLIST, 3: Kind.PEDESTRIAN, 20: Kind.OTHER}})
     assert (tmp_path / "crossings.csv").read_text().splitlines() == [
-        "time,file,seconds,line,direction,kind,track",
-        "2024-05-06T08:00:03.000+02:00,a.mp4,3.0,gate,right,pedestrian,17149752000002",
-        "2024-05-06T08:00:12.250+02:00,a.mp4,12.25,gate,right,cyclist,17149752000001",
+        "time,file,seconds,line,direction,kind,track,speed_kmh",
+        "2024-05-06T08:00:03.000+02:00,a.mp4,3.0,gate,right,pedestrian,17149752000002,",
+        "2024-05-06T08:00:12.250+02:00,a.mp4,12.25,gate,right,cyclist,17149752000001,",
     ]
     interval = "2024-05-06T08:00:00+02:00,2024-05-06T08:15:00+02:00"
     assert (tmp_path / "counts.csv").read_text().splitlines() == [
         "start,end,line,direction,kind,count,coverage,file",
         f"{interval},gate,left,pedestrian,0,1.0,",
         f"{interval},gate,left,cyclist,0,1.0,",
+        f"{interval},gate,left,wheelchair,0,1.0,",
         f"{interval},gate,right,pedestrian,1,1.0,",
         f"{interval},gate,right,cyclist,1,1.0,",
+        f"{interval},gate,right,wheelchair,0,1.0,",
     ]
-    assert list(totals.items())[::3] == [(("gate", "left", "pedestrian"), 0), (("gate", "right", "cyclist"), 1)]
+    assert list(totals.items())[::4] == [(("gate", "left", "pedestrian"), 0), (("gate", "right", "cyclist"), 1)]
 
 
 def test_empty_footage_gives_zeros(tmp_path):
     _, crossings, counts = count(tmp_path, {video(MORNING, 900.04): []})
     assert crossings == []
-    assert [(row["count"], row["coverage"]) for row in counts] == [("0", "1.0")] * 4
+    assert [(row["count"], row["coverage"]) for row in counts] == [("0", "1.0")] * 6
 
 
 def test_an_outage_is_not_a_zero(tmp_path):
@@ -132,7 +134,7 @@ def test_a_failure_leaves_both_old_tables(tmp_path, monkeypatch):
 
     count(tmp_path, {video(MORNING, 60): [9]})
     before = {path.name: path.read_bytes() for path in tmp_path.glob("*.csv")}
-    monkeypatch.setattr(tables, "_count_rows", full)
+    monkeypatch.setattr(tables, "_with_interval_texts", full)
     with pytest.raises(StoreError, match="no space left"):
         count(tmp_path, {video(MORNING, 60): [9, 19]})
     assert {path.name: path.read_bytes() for path in tmp_path.glob("*.csv")} == before
@@ -142,6 +144,7 @@ def test_writing_in_parts_changes_nothing(tmp_path, monkeypatch):
     footage = {video(MORNING, 3000): range(5, 3000, 200)}
     whole = count(tmp_path, footage)
     monkeypatch.setattr(tables, "_ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(study, "_ROWS_AT_ONCE", 5)
     assert count(tmp_path, footage) == whole
 
 

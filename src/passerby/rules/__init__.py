@@ -1,1 +1,1 @@
-"""What tracks mean: crossings of lines."""
+"""What tracks mean: crossings of lines, speeds, and stays in zones."""

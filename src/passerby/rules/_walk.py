@@ -56,17 +56,17 @@ def _margin(height: float, x: float, y: float, nx: float, ny: float, size: Array
 
 
 @numba.njit(cache=True)
-def passages(times: Array, boxes: Array, bounds: Array, frame: Array, size: Array, slack: float) -> Array:
+def passages(times: Array, boxes: Array, rows: Array, frame: Array, size: Array, slack: float) -> Array:
     """Each time that a track changes side, begins on the line or ends on it.
 
-    Track `i` is rows `bounds[i]` to `bounds[i + 1]`. `frame` holds the line's origin, unit direction and unit normal.
+    The tracks are those of a `Bundle`. `frame` holds the line's origin, unit direction and unit normal.
     """
     (ox, oy), (ux, uy), (nx, ny) = frame[0], frame[1], frame[2]
-    found = np.empty((len(times) + 3 * len(bounds), 10))
+    found = np.empty((len(times) + 3 * len(rows), 10))
     raw, across, along = np.empty((3, len(times) + 2))
     total = 0
-    for track in range(len(bounds) - 1):
-        first, last = bounds[track], bounds[track + 1] - 1
+    for track in range(len(rows)):
+        first, last = rows[track, 0], rows[track, 1] - 1
         n = last - first + 1
         if n < 1:
             continue

@@ -8,17 +8,20 @@ import numpy as np
 
 from passerby.boxes import Array, Size
 from passerby.rules import _walk
+from passerby.rules.common import edge_slack, in_order
+from passerby.rules.ground import speeds_at
 from passerby.site import Line
+from passerby.track.bundle import Bundle, bundled
 from passerby.track.path import Track
 
 CROSSING = np.dtype([("time", "f8"), ("line", "i2"), ("direction", "i1"), ("kind", "i1"), ("track", "i8")])
 """`line` is a position in the lines given, `direction` one in `Line.direction_names`, and `kind` a `Kind`."""
+TIMED_CROSSING = np.dtype([*CROSSING.descr, ("speed", "f8")])
+"""`speed` is in metres a second, or NaN."""
 
 HANDOVER_SECONDS = 3.0
 HANDOVER_HEIGHTS = 0.5
 """A track that begins on the line this soon after another ended on it, and this near, is the same road user."""
-
-BATCH_POINTS = 30_000
 
 
 class _Stay(NamedTuple):
@@ -35,46 +38,49 @@ class _Stay(NamedTuple):
     closes_along: float
     height: float
     kind: float
+    speed: float
 
 
 def find_crossings(tracks: Iterable[Track], lines: Sequence[Line], size: Size) -> Array:
     """The crossings of `lines` by tracks on one clock, as `CROSSING` records in order of time.
 
-    Tracks may come in any order, and are taken a batch at a time and not kept.
+    Tracks may come in any order, and are taken a bundle at a time and not kept.
     """
-    gates = [_Gate(number, line, size) for number, line in enumerate(lines)]
-    for batch in _batches(tracks) if gates else ():
-        times = np.concatenate([track.times for track in batch], dtype=np.float64)
-        boxes = np.concatenate([track.boxes for track in batch], dtype=np.float32)
-        bounds = np.cumsum([0] + [len(track.times) for track in batch])
-        ids = np.array([track.id for track in batch])
-        kinds = np.concatenate([track.votes for track in batch]).reshape(len(batch), -1).argmax(axis=1)
-        for gate in gates:
-            gate.add(times, boxes, bounds, ids, kinds)
-    found = np.concatenate([np.empty(0, CROSSING), *(gate.crossings() for gate in gates)])
-    return found[np.lexsort((found["track"], found["line"], found["time"]))]
+    gates = Gates(lines, size)
+    for bundle in bundled(tracks) if lines else ():
+        gates.add(bundle)
+    return untimed(gates.crossings())
 
 
-def _batches(tracks: Iterable[Track]) -> Iterator[list[Track]]:
-    batch: list[Track] = []
-    points = 0
-    for track in tracks:
-        batch.append(track)
-        points += len(track.times)
-        if points >= BATCH_POINTS:
-            yield batch
-            batch, points = [], 0
-    if batch:
-        yield batch
+def untimed(crossings: Array) -> Array:
+    """`TIMED_CROSSING` records as `CROSSING` ones."""
+    return crossings[list(CROSSING.names or ())].astype(CROSSING)
+
+
+class Gates:
+    """Collects the crossings of several lines by tracks on one clock. With a `homography`, each gets a speed."""
+
+    def __init__(self, lines: Sequence[Line], size: Size, homography: Array | None = None) -> None:
+        self._gates = [_Gate(number, line, size, homography) for number, line in enumerate(lines)]
+
+    def add(self, bundle: Bundle) -> None:
+        for gate in self._gates:
+            gate.add(bundle)
+
+    def crossings(self) -> Array:
+        """`TIMED_CROSSING` records in order of time."""
+        found = np.concatenate([np.empty(0, TIMED_CROSSING), *(gate.crossings() for gate in self._gates)])
+        return in_order(found, "time", "line", "track")
 
 
 class _Gate:
     """Collects the crossings of one line."""
 
-    def __init__(self, number: int, line: Line, size: Size) -> None:
+    def __init__(self, number: int, line: Line, size: Size, homography: Array | None) -> None:
         self._number = number
+        self._homography = homography
         self._size = np.array(size, np.float64)
-        self._slack = max(2.0, max(size) / 200)
+        self._slack = edge_slack(size)
         ends = np.array(sorted(line.points, key=lambda point: point[line.upright]))
         length = float(np.hypot(*(ends[1] - ends[0])))
         ux, uy = (ends[1] - ends[0]) / length
@@ -85,11 +91,16 @@ class _Gate:
         self._found: list[Array] = []
         self._loose: list[Array] = [np.empty((0, len(_Stay._fields)))]
 
-    def add(self, times: Array, boxes: Array, bounds: Array, ids: Array, kinds: Array) -> None:
-        passages = _walk.passages(times, boxes, bounds, self._frame, self._size, self._slack)
+    def add(self, bundle: Bundle) -> None:
+        passages = _walk.passages(bundle.times, bundle.boxes, bundle.rows, self._frame, self._size, self._slack)
         owners = passages[:, _walk.TRACK].astype(int)
-        passages[:, _walk.TRACK] = ids[owners]
-        passages = np.column_stack([passages, kinds[owners]])
+        passages[:, _walk.TRACK] = bundle.ids[owners]
+        speeds = np.full(len(owners), np.nan)
+        if self._homography is not None:
+            on_line = np.fmin(passages[:, _walk.OPENS], passages[:, _walk.CLOSES])
+            moments = np.where(np.isnan(passages[:, _walk.TIME]), on_line, passages[:, _walk.TIME])
+            speeds = speeds_at(bundle.times, bundle.boxes, bundle.rows[owners], moments, self._homography, self._size)
+        passages = np.column_stack([passages, bundle.kinds[owners], speeds])
         whole = np.isnan(passages[:, [_walk.OPENS, _walk.CLOSES]]).all(axis=1)
         self._found.append(self._records(passages[whole]))
         self._loose.append(passages[~whole])
@@ -107,10 +118,10 @@ class _Gate:
         along = passages[:, _walk.ALONG]
         changed_side = passages[:, _walk.BEFORE] != passages[:, _walk.AFTER]
         passages = passages[changed_side & (along >= self._extent[0]) & (along <= self._extent[1])]
-        records = np.empty(len(passages), CROSSING)
+        records = np.empty(len(passages), TIMED_CROSSING)
         records["time"], records["track"] = passages[:, _walk.TIME], passages[:, _walk.TRACK]
         records["line"], records["direction"] = self._number, passages[:, _walk.AFTER] > 0
-        records["kind"] = passages[:, -1]
+        records["kind"], records["speed"] = passages[:, -2:].T
         return records
 
 
@@ -132,7 +143,7 @@ def _handed_over(stays: Iterable[_Stay]) -> Iterator[_Stay]:
             if old.after != stay.before and isnan(stay.time):
                 stay = stay._replace(time=stay.opens, along=stay.opens_along)
             elif isnan(stay.time):
-                stay = stay._replace(time=old.time, along=old.along)
+                stay = stay._replace(time=old.time, along=old.along, speed=old.speed)
             stay = stay._replace(before=old.before, opens=old.opens)
         if isnan(stay.closes):
             yield stay

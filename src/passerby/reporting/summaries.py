@@ -1,0 +1,60 @@
+"""What a study says of movements between lines, of speeds, and of zones."""
+
+import numpy as np
+import polars as pl
+
+from passerby.reporting.study import Study
+
+
+def flows(study: Study) -> pl.DataFrame:
+    """`from_line`, `to_line`, `kind` and `count` of each movement that anyone made.
+
+    A road user makes at most one: from the first line that they cross to the last other line.
+    """
+    who = "clock", "track"
+    crossings = study.crossings.select(*who, "line", "kind").drop_nulls("track")
+    if len(study.site.lines) < 2:
+        crossings = crossings.clear()
+    firsts = crossings.unique(who, keep="first").select(*who, "kind", from_line="line")
+    onward = (
+        crossings.drop("kind").join(firsts, who, maintain_order="left").filter(pl.col("line") != pl.col("from_line"))
+    )
+    moves = onward.unique(who, keep="last").group_by("from_line", pl.col("line").alias("to_line"), "kind").len("count")
+    return moves.sort("count", "from_line", "to_line", "kind", descending=[True, False, False, False])
+
+
+def speeds(study: Study, by: tuple[str, ...] = ("line", "direction", "kind")) -> pl.DataFrame:
+    """`measured`, `median_kmh` and `p85_kmh` for each group of crossings that has any speed."""
+    speed = pl.col("speed_kmh")
+    found = (
+        study.crossings.select(*by, speed)
+        .drop_nulls()
+        .group_by(by)
+        .agg(measured=pl.len(), median_kmh=speed.median().round(1), p85_kmh=speed.quantile(0.85, "linear").round(1))
+    )
+    return study.names.select(by).unique(maintain_order=True).join(found, by, maintain_order="left")
+
+
+def zones(study: Study) -> pl.DataFrame:
+    """For each zone and kind: `visits`, their `median_seconds` and `p85_seconds`, `mean_present` and `most_present`."""
+    stays, rows = study.stays.partition_by("zone", "kind", as_dict=True), []
+    for zone in study.site.zones:
+        for kind in study.kinds:
+            own = stays.get((zone.name, kind.label), study.stays.clear())
+            watched = sum(np.diff(timeline.watched[kind]).sum() for timeline in study.timelines)
+            dwell = np.quantile(own["duration"], [0.5, 0.85]).round(1).tolist() if len(own) else [None, None]
+            mean = round(float(own["duration"].sum()) / watched, 4) if watched else None
+            rows.append((zone.name, kind.label, len(own), *dwell, mean, most_present(own)))
+    numbers = dict.fromkeys(("median_seconds", "p85_seconds", "mean_present"), pl.Float64)
+    schema = {"zone": pl.String, "kind": pl.String, "visits": pl.Int64, **numbers, "most_present": pl.Int64}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def most_present(stays: pl.DataFrame) -> int:
+    """The most of these stays that were ever under way at once."""
+    most = 0
+    for own in stays.select("clock", "at", "duration").partition_by("clock"):
+        starts = own["at"].to_numpy()
+        left = np.searchsorted(np.sort(starts + own["duration"].to_numpy()), starts, "right")
+        most = max(most, int((np.arange(1, len(starts) + 1) - left).max()))
+    return most
