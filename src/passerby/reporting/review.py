@@ -2,9 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -77,17 +78,14 @@ class Review:
         if not (given and tracks):
             return tracks
         tracks = list(tracks)
-        firsts, lasts = np.array([(track.times[0], track.times[-1]) for track in tracks]).T
-        first, last = firsts.min() - _END_SECONDS, lasts.max() + _END_SECONDS
+        first, last = min(track.times[0] for track in tracks), max(track.times[-1] for track in tracks)
         for name, verdict in given.items():
-            if not first <= (time := verdict.at.time + verdict.seen) <= last:
+            if not first - _END_SECONDS <= verdict.at.time + verdict.seen <= last + _END_SECONDS:
                 continue
-            present = np.flatnonzero((firsts - _END_SECONDS <= time) & (time <= lasts + _END_SECONDS))
-            boxes = np.array([box_at(tracks[index], time) for index in present]).reshape(-1, 4)
-            fits = iou(np.array([verdict.box]), boxes)[0]
-            if fits.max(initial=0) > self._owners.get(name, (_SAME_BOX,))[0]:
-                track = tracks[index := present[fits.argmax()]]
-                self._owners[name] = fits.max(), track.id
+            if (found := owner(verdict, tracks)) and found[0] > self._owners.get(name, (0,))[0]:
+                fit, index = found
+                track = tracks[index]
+                self._owners[name] = fit, track.id
                 self._found_as.setdefault((clock, track.id), track.kind)
                 if verdict.kind is not None:
                     tracks[index] = replace(track, votes=np.eye(len(track.votes), dtype=np.float32)[verdict.kind])
@@ -105,6 +103,12 @@ class Review:
         rows = np.delete(rows, [row for row, verdict in judged.items() if verdict.crossed is False])
         rows = np.concatenate([rows, self._missed(clock)])
         return rows[np.argsort(rows["time"], kind="stable")]
+
+    def with_lines(self, lines: Sequence[Line]) -> Self:
+        """The review of the same tracks, ready for the `crossings` of other lines."""
+        other = copy(self)
+        other.lines, other.automatic, other._places = lines, {}, {}
+        return other
 
     def kinds(self, clock: str) -> dict[int, Kind]:
         """The kind that was last given to each reviewed track, by its id."""
@@ -245,6 +249,17 @@ class Review:
                     options.append((line.points != old.points, line.name != old.name, distance, number, heading < 0))
             self._places[key] = (min(options)[3], bool(min(options)[4])) if options else None
         return self._places[key]
+
+
+def owner(verdict: CrossingVerdict, tracks: Sequence[Track]) -> tuple[float, int] | None:
+    """The overlap and the position of the track that was where the verdict's box was, if one was."""
+    time, box = verdict.at.time + verdict.seen, np.array([verdict.box])
+    fits = [
+        (iou(box, box_at(track, time)[None]).item(), index)
+        for index, track in enumerate(tracks)
+        if track.times[0] - _END_SECONDS <= time <= track.times[-1] + _END_SECONDS
+    ]
+    return max(fits) if fits and max(fits)[0] >= _SAME_BOX else None
 
 
 def box_at(track: Track, time: float) -> Array:

@@ -1,0 +1,95 @@
+"""The routes that need a run's folder: paths, counts as a line moves, and review."""
+
+import shlex
+import threading
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Response
+
+import passerby
+from passerby.editor.questions import Answer, Questions
+from passerby.editor.routes import Guarded, static
+from passerby.editor.traffic import Traffic
+from passerby.errors import PasserbyError, StoreError
+from passerby.site import MAX_SHAPES, Line
+
+
+class Counted:
+    """An output folder while it is open in the editor."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.traffic: Traffic | None = None
+        self.questions: Questions | None = None
+        self.behind = False
+        """Whether there are answers that the tables and the report do not have yet."""
+        self.lock = threading.Lock()
+        """For whatever reads or changes the review."""
+
+    def recount(self, site_file: Path | None = None) -> str:
+        """Write the folder's tables and report again, and say so."""
+        with self.lock:
+            try:
+                passerby.report(self.folder, site=site_file)
+            except PasserbyError as error:
+                command = shlex.join(["passerby", "report", str(self.folder)])
+                command += f" --site {shlex.quote(str(site_file))}" if site_file else ""
+                raise StoreError(
+                    f"The counts and the report are not up to date. {error} Then run: {command}"
+                ) from error
+            self.behind = False
+        return f"The counts and the report in {self.folder} are up to date."
+
+    def sitting(self) -> Questions:
+        self.questions = self.questions or Questions(self.folder)
+        return self.questions
+
+
+def counted_router(counted: Counted) -> APIRouter:
+    router = APIRouter(route_class=Guarded, include_in_schema=False)
+
+    @router.get("/paths")
+    def paths() -> dict[str, Any]:
+        """Each load of the page reads the folder afresh, since a run or a review may have changed it."""
+        counted.traffic = traffic = Traffic(counted.folder)
+        return {"paths": traffic.paths(), "seconds": traffic.seconds, "secondsStored": traffic.seconds_stored}
+
+    @router.post("/counts")
+    def counts(lines: Annotated[list[Line], Body(max_length=MAX_SHAPES)]) -> list[list[dict[str, int]]]:
+        counted.traffic = counted.traffic or Traffic(counted.folder)
+        return counted.traffic.counts(lines)
+
+    @router.get("/review")
+    def page() -> Response:
+        return static("review.html")
+
+    @router.post("/review/begin")
+    def begin() -> dict[str, Any]:
+        with counted.lock:
+            counted.questions = None
+            return counted.sitting().progress()
+
+    @router.get("/review/questions/{question}")
+    def show(question: str) -> dict[str, Any]:
+        return counted.sitting().show(question)
+
+    @router.post("/review/answer")
+    def answer(answer: Answer) -> dict[str, Any]:
+        with counted.lock:
+            counted.sitting().answer(answer)
+            counted.behind = True
+            return counted.sitting().progress()
+
+    @router.post("/review/undo")
+    def undo() -> dict[str, Any]:
+        with counted.lock:
+            counted.sitting().undo()
+            counted.behind = True
+            return counted.sitting().progress()
+
+    @router.post("/review/report")
+    def report() -> dict[str, str]:
+        return {"message": counted.recount()}
+
+    return router

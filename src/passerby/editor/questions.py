@@ -1,0 +1,218 @@
+"""A sitting of review: the next things to look at, their loops of pictures, and what the answers mean."""
+
+import base64
+import secrets
+from collections.abc import Iterator
+from itertools import chain, groupby, islice, zip_longest
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from passerby.archive.playback import play, stretch
+from passerby.boxes import Array, Size, heights
+from passerby.editor.routes import jpeg
+from passerby.errors import PasserbyError, VideoError
+from passerby.kinds import Kind
+from passerby.reporting.review import Review, box_at
+from passerby.reporting.sample import Sample, Stretch
+from passerby.reporting.verdicts import CrossingVerdict, Direction, Place, StretchVerdict
+from passerby.rules.lines import find_crossings
+from passerby.rules.masks import Masks
+from passerby.site import Site
+from passerby.site.alerts import KindName
+from passerby.store import Store
+from passerby.track.link import join_chunks
+from passerby.track.path import Track
+from passerby.video.frame import resize
+
+_AROUND_SECONDS = 2.0
+_FRAMES_PER_SECOND, _MOST_FRAMES = 10, 150
+_WIDEST = 960
+_VIEW_HEIGHTS = 4.0
+"""How tall the picture of a crossing is, in heights of the road user."""
+_MARKED_SECONDS = 1.5
+"""In a stretch, someone who was counted has a box for this long on either side of their crossing."""
+_REACHES = (10.0, 1e3, 1e5, np.inf)
+"""Seconds back to look for where a track began, which is what gives it its id."""
+
+
+class Answer(BaseModel):
+    """With nothing but its question, it says that all is right."""
+
+    question: str
+    unsure: bool = False
+    crossed: bool = True
+    kind: KindName | Literal["other"] | None = None
+    turned: bool = False
+    missed: Annotated[list[tuple[Annotated[float, Field(ge=0)], Direction, KindName]], Field(max_length=500)] = []
+
+
+class Questions:
+    """Counts the whole folder once, with the site that its tables were made from."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        with Store.existing(folder) as store:
+            site, size = store.site or Site(), store.size or (0, 0)
+            if not site.lines:
+                raise PasserbyError("There is nothing to review, since no line is counted; draw one and save it.")
+            self._review = review = Review(folder, site.lines, size)
+            for clock, batches in groupby(join_chunks(store.pieces(), size), key=lambda batch: batch[0]):
+                tracks = chain.from_iterable(review.tracks(*batch) for batch in batches)
+                review.crossings(clock, find_crossings(tracks, site.lines, size))
+            self._sample = Sample(review.automatic, store, len(site.lines))
+            self._spans, self._kinds = store.spans(), store.kinds()
+        self._masks = Masks.of(site, size)
+        # Names are new at each sitting, so that a page left open cannot answer for a sample that has since changed.
+        self._prefix = secrets.token_hex(4)
+        self._asked: dict[str, tuple[str, int] | Stretch] = {
+            self._name(sort, rank): item
+            for sort, items in (("crossing", self._sample.crossings), ("stretch", self._sample.stretches))
+            for rank, item in enumerate(items)
+        }
+
+    def progress(self) -> dict[str, Any]:
+        """The next two questions, and what has been measured so far."""
+        with Store.existing(self._folder) as store:
+            measured = self._review.measured(store, self._sample)
+        errors = {
+            label: {key: getattr(error, key) for key in ("counted", "error", "error_low", "error_high")}
+            for label, error in (measured.errors if measured else {}).items()
+        }
+        return {"next": list(islice(self._open(), 2)), "measured": measured, "errors": errors}
+
+    def show(self, question: str) -> dict[str, Any]:
+        """A loop of pictures, and what to draw over each."""
+        item = self._item(question)
+        if isinstance(item, Stretch):
+            part, rows = item, self._review.near(item, _MARKED_SECONDS)
+        else:
+            rows = self._review.automatic[item[0]][item[1] : item[1] + 1]
+            time = float(rows["time"][0])
+            part = Stretch(item[0], time - _AROUND_SECONDS, time + _AROUND_SECONDS, int(rows["line"][0]))
+        line, tracks = self._review.lines[part.line], self._tracks(part.clock, rows)
+        given = self._review.kinds(part.clock)
+        counted = [
+            {"seconds": time - part.start, "direction": direction, "kind": Kind(given.get(track, kind)).label}
+            for time, _, direction, kind, track in rows.tolist()
+        ]
+        size, reach = self._review.size, _MARKED_SECONDS if isinstance(item, Stretch) else np.inf
+        if isinstance(item, Stretch):
+            view = _view(np.array(line.points), 0.3 * max(size), size)
+        else:
+            box = box_at(tracks[0], rows["time"][0])
+            view = _view(box.reshape(2, 2), (_VIEW_HEIGHTS - 1) / 2 * heights(box), size)
+        shown = {"question": question, "about": "stretch" if isinstance(item, Stretch) else "crossing"}
+        at, frames, problem = self._place(part), [], ""
+        try:
+            rate = min(_FRAMES_PER_SECOND, _MOST_FRAMES / (part.end - part.start))
+            for frame in play(stretch(self._spans, *part[:3]), frames_per_second=rate):
+                picture = self._masks.blanked(frame).crop(*view).rgb()
+                gain = min(_WIDEST / picture.shape[1], 1)
+                picture = resize(picture, (round(picture.shape[1] * gain), round(picture.shape[0] * gain)))
+                boxes = [
+                    box_at(track, frame.time).round(1).tolist()
+                    if abs(frame.time - time) <= reach and track.times[0] - 0.1 <= frame.time <= track.times[-1] + 0.1
+                    else None
+                    for track, time in zip(tracks, rows["time"], strict=True)
+                ]
+                source = f"data:image/jpeg;base64,{base64.b64encode(jpeg(picture, 80)).decode()}"
+                frames.append({"seconds": frame.time - part.start, "picture": source, "boxes": boxes})
+        except VideoError as error:
+            problem = str(error)
+        return shown | {
+            "line": {"name": line.name, "points": line.points, "directions": line.direction_names},
+            "file": at.file,
+            "offset": max(at.time - at.origin, 0),
+            "seconds": part.end - part.start,
+            "view": view,
+            "kinds": [kind.label for kind in self._kinds],
+            "counted": counted,
+            "frames": frames,
+            "problem": "" if frames else problem or f"There is no picture of this moment in {at.file}.",
+        }
+
+    def answer(self, answer: Answer) -> None:
+        item = self._item(answer.question)
+        if isinstance(item, Stretch):
+            seconds = item.end - item.start
+            counted = [
+                (time - item.start, way) for time, way in self._review.near(item)[["time", "direction"]].tolist()
+            ]
+            missed = [(min(time, seconds - 0.01), way, Kind[kind.upper()]) for time, way, kind in answer.missed]
+            self._review.give(
+                StretchVerdict(
+                    at=self._place(item),
+                    seconds=seconds,
+                    counted=tuple(counted),
+                    missed=None if answer.unsure else tuple(missed),
+                )
+            )
+            return
+        clock, row = item
+        rows = self._review.automatic[clock][row : row + 1]
+        [(time, line, direction, counted_as, number)], [track] = rows.tolist(), self._tracks(clock, rows)
+        sighting = np.abs(track.times - time).argmin()
+        crossed = None if answer.unsure else answer.crossed and answer.kind != "other"
+        kind = self._review.kinds(clock).get(number, counted_as) if crossed else None
+        verdict = CrossingVerdict(
+            at=self._place(Stretch(clock, time, time, line)),
+            direction=direction,
+            box=track.boxes[sighting].tolist(),
+            seen=track.times[sighting] - time,
+            crossed=crossed,
+            kind=Kind[answer.kind.upper()] if answer.kind and not answer.unsure else kind,
+            turned=answer.turned and bool(crossed),
+        )
+        self._review.give(verdict, number)
+
+    def undo(self) -> None:
+        self._review.undo()
+
+    def _name(self, sort: str, rank: int) -> str:
+        return f"{self._prefix}-{sort}-{rank}"
+
+    def _item(self, question: str) -> tuple[str, int] | Stretch:
+        if question not in self._asked:
+            raise PasserbyError("The review has been opened again since this was asked; reload the page.")
+        return self._asked[question]
+
+    def _open(self) -> Iterator[str]:
+        """The unanswered questions, two crossings and then a stretch."""
+        crossings, stretches = (
+            ["" if verdict else self._name(sort, rank) for rank, verdict in enumerate(answers)]
+            for sort, answers in zip(("crossing", "stretch"), self._review.answers(self._sample), strict=True)
+        )
+        return filter(None, chain.from_iterable(zip_longest(crossings[::2], crossings[1::2], stretches)))
+
+    def _place(self, part: Stretch) -> Place:
+        spans = [span for span in self._spans if span.recording.clock == part.clock]
+        video = next((span for span in spans if span.end > part.start), spans[-1]).recording
+        line = self._review.lines[part.line]
+        where = {"file": video.name, "stamp": video.stamp, "line": line.name}
+        return Place(clock=part.clock, time=part.start, origin=video.start, points=line.points, **where)
+
+    def _tracks(self, clock: str, rows: Array) -> list[Track]:
+        """The track of each crossing."""
+        if not len(rows):
+            return []
+        with Store.existing(self._folder) as store:
+            for reach in _REACHES:
+                pieces = store.pieces(within=(clock, rows["time"].min() - reach, rows["time"].max() + reach))
+                wanted = set(rows["track"].tolist())
+                batches = join_chunks(pieces, self._review.size)
+                found = {track.id: track for _, tracks in batches for track in tracks if track.id in wanted}
+                if len(found) == len(wanted):
+                    return [found[number] for number in rows["track"].tolist()]
+        raise PasserbyError("The folder has been counted again since the review was opened; reload the page.")
+
+
+def _view(points: Array, margin: float, size: Size) -> tuple[int, int, int, int]:
+    """A box of the picture's own shape that holds the points with this margin, as far as the picture reaches."""
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    half = np.multiply(size, np.clip(((high - low) / size).max(), 0.2, 1)) / 2
+    centre = np.clip((low + high) / 2, half, size - half)
+    x1, y1, x2, y2 = (np.concatenate([centre - half, centre + half]).round() // 2 * 2).astype(int).tolist()
+    return x1, y1, x2, y2
