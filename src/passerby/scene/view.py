@@ -1,11 +1,11 @@
 """What has been learned about one view of a fixed camera, and the gate that applies it to each frame."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from passerby.boxes import Array, Size, areas, heights, widths
+from passerby.boxes import NOBODY, Array, Size, areas, heights, widths
 from passerby.scene.activity import CELL, LEAST_CHANGE, Activity, share_of_cells
 from passerby.scene.perspective import Perspective
 from passerby.scene.regions import plan_regions
@@ -72,6 +72,8 @@ class Look:
     """Patches of activity that have the size of a road user, inside the search space or not."""
     active: Array
     """The cells of `Activity.active`, which the next look overwrites."""
+    people: Array = field(default_factory=NOBODY.copy)
+    """Where known tracks should be."""
 
     @property
     def stirs(self) -> bool:
@@ -98,4 +100,4 @@ class Gate:
             movers = patches[(tall > 0.55) & (tall < 1.7) & (wide > 0.15) & (wide < 1.8)]
             patches = patches[large & (share_of_cells(self._view.space.cells, patches) > 0)]
         regions = plan_regions(patches, people, self._heights[:-1], self._size[0])
-        return Look(frame, luma, self.activity.difference, regions, movers, self.activity.active)
+        return Look(frame, luma, self.activity.difference, regions, movers, self.activity.active, people)
