@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from passerby.archive.chunks import CHUNK_SECONDS
-from passerby.archive.folder import MODEL
+from passerby.archive.folder import MODEL, load_head
 from passerby.archive.pool import cores
-from passerby.archive.worker import networks_of
 from passerby.boxes import Array, Size
+from passerby.crew import Crew
+from passerby.detect.choice import Named, choose, teacher_at
 from passerby.detect.finders import OwnDetector
-from passerby.detect.teacher import Teacher
-from passerby.errors import ModelError, PasserbyError, VideoError
+from passerby.errors import PasserbyError, VideoError
 from passerby.files import Location
 from passerby.kinds import COUNTED, Kind
 from passerby.pipeline import LOOKS_PER_SECOND, Pipeline
 from passerby.rules.lines import find_crossings
+from passerby.rules.masks import Masks
 from passerby.scene.model import SiteModel
-from passerby.scene.view import View
 from passerby.site import Lines, Site
 from passerby.track.link import join_chunks
 from passerby.track.path import Track
@@ -48,7 +48,8 @@ class Stream:
     """Feed it one camera's frames in order, and ask for the crossings.
 
     It detects with `detector` if there is one, else with the site model in the output folder `model`, else with the
-    teacher. `teacher` is a folder that holds the teacher's weights.
+    teacher. `detector` is a function from an RGB picture to `Detections`, "hog-haar" or a model file; the last two are
+    faster with a site model. `teacher` is a folder that holds the teacher's weights, or an ONNX file.
     """
 
     def __init__(
@@ -56,15 +57,16 @@ class Stream:
         *,
         site: Site | Location | None = None,
         lines: Lines = (),
-        detector: OwnDetector | None = None,
+        detector: OwnDetector | Named | None = None,
         model: Location | None = None,
         teacher: Location | None = None,
     ) -> None:
-        if not (detector is None or callable(detector)):
-            raise PasserbyError(f"A stream's detector is a function, not {detector!r}; give `model` for the student.")
-        self._site, self._detector = Site.of(site).with_lines(lines), detector
-        self._model = SiteModel.load(Path(model, MODEL)) if model else None
-        self._teacher = Teacher(Path(teacher) if teacher else None, threads=cores())
+        wanted = None if callable(detector) else choose(detector)
+        if isinstance(wanted, str):
+            raise PasserbyError(f"A stream's detector cannot be {wanted!r}; give `model` for the student, or neither.")
+        self._site, self._detector = Site.of(site).with_lines(lines), detector if callable(detector) else None
+        known, mentor = SiteModel.load(Path(model, MODEL)) if model else None, teacher_at(teacher, cores())
+        self._crew = Crew(known, mentor.with_head(load_head(Path(model)) if model else None), wanted)
         self._pipeline: Pipeline | None = None
         self._size: Size = 0, 0
         self._chunks: list[tuple[str, float, float, list[Track]]] = []
@@ -95,11 +97,11 @@ class Stream:
         return [
             Sighting(track, Kind(kind).label, tuple(box))
             for track, kind, box in zip(ids.tolist(), seen.kinds.tolist(), seen.boxes.tolist(), strict=True)
-            if kind in COUNTED
+            if kind in (COUNTED if self._detector else self._crew.kinds)
         ]
 
     def tracks(self) -> list[Track]:
-        """Every pedestrian and cyclist so far, with hindsight. Feeding may go on afterwards."""
+        """Every road user so far, with hindsight. Feeding may go on afterwards."""
         chunks = [*self._chunks, self._latest_chunk(self._pipeline)] if self._pipeline else []
         whole = (track for _, batch in join_chunks(chunks, self._size) for track in batch)
         return sorted((track for track in whole if track.kind in COUNTED), key=lambda track: track.id)
@@ -115,12 +117,10 @@ class Stream:
     def _start(self, first: Frame) -> Pipeline:
         self._site.check_fits(first.size)
         self._size, self._chunk_start = first.size, first.time
+        masks = Masks.of(self._site, first.size)
         if self._detector:
-            return Pipeline.custom(self._detector, first.size)
-        view = self._model.view if self._model else View.open(first.size)
-        if view.size != first.size:
-            raise ModelError(f"The site model is for {view.size[0]}×{view.size[1]} pictures; feed frames of that size.")
-        return Pipeline.learned(view, first.luma(view.working_size), *networks_of(self._model, self._teacher))
+            return Pipeline.custom(self._detector, first.size, masks=masks)
+        return self._crew.start(first, masks)
 
     def _latest_chunk(self, pipeline: Pipeline) -> tuple[str, float, float, list[Track]]:
         tracks = pipeline.tracks(self._chunk_start)

@@ -1,13 +1,13 @@
 """Bring the store up to date with the footage: watch what is new, and again what the student served badly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
 from passerby.archive import folder as folders
 from passerby.archive.pool import process
-from passerby.archive.worker import Method
+from passerby.archive.worker import Orders
 from passerby.detect.teacher import Teacher
 from passerby.learning.audit import Agreement, failing
 from passerby.learning.lesson import relearn
@@ -29,15 +29,15 @@ class Counting:
     """What this run has processed."""
     seconds_relearned: float = 0.0
 
-    def update(self, chunks: Sequence[Chunk], method: Method) -> None:
-        if not isinstance(method, SiteModel):
+    def update(self, chunks: Sequence[Chunk], orders: Orders) -> None:
+        if not isinstance(method := orders.method, SiteModel):
             # Nothing says whether a caller's function is the one that made the stored results, so it starts afresh.
-            self._watch(chunks, method, COUNTING)
+            self._watch(chunks, orders, COUNTING)
             return
         # The choice of another model for a chunk is stored before it is acted on, so an interruption cannot alter it.
         chosen = self.store.substitutes(method.id)
         own = [chunk for chunk in chunks if (chunk.clock, chunk.start) not in chosen]
-        self._watch(own, method, COUNTING)
+        self._watch(own, orders, COUNTING)
         if method.student and method.lesson.agreement:
             audits = self.store.audits()
             scores = [Agreement(*audits.get((chunk.clock, chunk.start), ())) for chunk in own]
@@ -50,10 +50,11 @@ class Counting:
         for name, group in groupby(others, key=lambda pair: pair[0]):
             again = [chunks[number] for _, number in group]
             self.seconds_relearned += sum(chunk.end - chunk.start for chunk in again)
-            self._watch(again, folders.load_substitute(self.folder, name), f"{COUNTING} where the scene changed")
+            substitute = replace(orders, method=folders.load_substitute(self.folder, name))
+            self._watch(again, substitute, f"{COUNTING} where the scene changed")
 
-    def _watch(self, chunks: Sequence[Chunk], method: Method, stage: str) -> None:
-        name, version = (method.detector, method.id) if isinstance(method, SiteModel) else ("custom", "")
+    def _watch(self, chunks: Sequence[Chunk], orders: Orders, stage: str) -> None:
+        version = orders.version(self.teacher)
         todo = [chunk for chunk in chunks if not (version and self.store.has(chunk, version))]
         total, done = sum(chunk.end - chunk.start for chunk in todo), 0.0
         if not todo:
@@ -65,8 +66,15 @@ class Counting:
             self.progress(stage, done, total)
 
         advance(0)
-        for outcome in process(todo, method, self.teacher, self.workers, advance, cluster=self.cluster):
+        for outcome in process(todo, orders, self.teacher, self.workers, advance, cluster=self.cluster):
             found = outcome.chunk, outcome.tracks, outcome.watched, outcome.problems
-            self.store.add(*found, model=version, detector=name, faults=outcome.faults, audit=outcome.audit)
+            self.store.add(
+                *found,
+                model=version,
+                detector=orders.detector,
+                kinds=outcome.kinds,
+                faults=outcome.faults,
+                audit=outcome.audit,
+            )
             self.watched.add(outcome.chunk)
         self.progress(stage, total, total)

@@ -17,7 +17,8 @@ import cv2
 import loky
 
 from passerby.archive.cluster import connect
-from passerby.archive.worker import Method, Outcome, Worker
+from passerby.archive.worker import Orders, Outcome, Worker
+from passerby.detect.choice import teacher_at
 from passerby.detect.teacher import Teacher
 from passerby.errors import PasserbyError
 from passerby.scene.model import SiteModel
@@ -51,7 +52,7 @@ def worker_count(asked: int | None) -> int:
 
 def process(
     chunks: Sequence[Chunk],
-    method: Method,
+    orders: Orders,
     teacher: Teacher,
     workers: int,
     advance: Callable[[float], None],
@@ -61,37 +62,38 @@ def process(
 
     `cluster` is the address of a Dask scheduler, whose workers then take the place of this machine's.
     """
+    portable = isinstance(orders.method, SiteModel)
     if cluster is not None and chunks:
-        if not isinstance(method, SiteModel):
+        if not portable:
             raise PasserbyError("A detector of your own runs only in your own process; leave out the cluster.")
-        yield from _on_cluster(chunks, _Task.of(method, teacher, 1), cluster, advance)
+        yield from _on_cluster(chunks, _Task.of(orders, teacher, 1), cluster, advance)
         return
     workers = min(workers, len(chunks))
-    if workers > _MOST_ON_A_GPU and isinstance(method, SiteModel) and not method.student and teacher.on_gpu:
+    if workers > _MOST_ON_A_GPU and orders.detector == "teacher" and teacher.on_gpu:
         workers = _MOST_ON_A_GPU
-    if workers < 2 or not isinstance(method, SiteModel) or sum(c.end - c.start for c in chunks) < _LEAST_SECONDS:
-        worker = Worker(method, teacher)
+    if workers < 2 or not portable or sum(c.end - c.start for c in chunks) < _LEAST_SECONDS:
+        worker = Worker(orders, teacher)
         yield from (worker.process(chunk, advance) for chunk in chunks)
     else:
-        yield from _on_cores(chunks, _Task.of(method, teacher, max(teacher.threads // workers, 1)), workers, advance)
+        yield from _on_cores(chunks, _Task.of(orders, teacher, max(teacher.threads // workers, 1)), workers, advance)
 
 
 @dataclass(frozen=True, eq=False)
 class _Task:
-    """Processes chunks in another process, which keeps its networks for as long as the model stays the same."""
+    """Processes chunks in another process, which keeps its networks for as long as the orders stay the same."""
 
-    model: SiteModel
+    orders: Orders
     key: tuple[str, Path | None, int]
 
     @classmethod
-    def of(cls, model: SiteModel, teacher: Teacher, threads: int) -> "_Task":
-        return cls(model, (model.id, teacher.folder and teacher.folder.absolute(), threads))
+    def of(cls, orders: Orders, teacher: Teacher, threads: int) -> "_Task":
+        return cls(orders, (orders.version(teacher), teacher.folder and teacher.folder.absolute(), threads))
 
     def __call__(self, chunk: Chunk) -> Outcome:
         if getattr(_here, "key", None) != self.key:
             _, folder, threads = self.key
             cv2.setNumThreads(1)
-            _here.worker, _here.key = Worker(self.model, Teacher(folder, threads=threads)), self.key
+            _here.worker, _here.key = Worker(self.orders, teacher_at(folder, threads)), self.key
         return _here.worker.process(chunk, getattr(_here, "advance", lambda seconds: None))
 
 

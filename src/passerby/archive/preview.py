@@ -11,13 +11,15 @@ from pathlib import Path
 
 from passerby.archive import folder as folders
 from passerby.archive.chunks import CHUNK_SECONDS
+from passerby.archive.models import known_model
 from passerby.archive.pool import cores, worker_count
 from passerby.archive.request import length, looks, places, should_learn, site_for
 from passerby.archive.timeline import Footage, find_cameras
 from passerby.boxes import Size
+from passerby.detect.choice import Named, Wanted, choose
 from passerby.errors import VideoError
 from passerby.files import Location
-from passerby.scene.model import SiteModel
+from passerby.scene.model import Choice, SiteModel
 from passerby.site import Lines, Site
 from passerby.store import DATABASE, Store
 from passerby.video.coverage import merge, remainder
@@ -28,7 +30,7 @@ Period = tuple[datetime, datetime]
 
 _QUIET_COST, _BUSY_COST = 0.5, 2.0
 """Of a run with a student, as multiples of the cost of decoding."""
-_TEACHER_SECONDS_A_LOOK = 0.2
+_SECONDS_A_LOOK = {"teacher": 0.2, "snow": 0.002, "hog-haar": 0.02, "dpm": 0.1, "onnx": 0.1}
 """Of one core, where the whole picture is busy."""
 _START_SECONDS, _LEARNING_SECONDS = 3.0, 60.0
 _SAMPLES, _SAMPLE_SECONDS = 4, 0.15
@@ -65,7 +67,7 @@ def preview(
     lines: Lines = (),
     out: Location = folders.DEFAULT,
     camera: str | None = None,
-    detector: str | None = None,
+    detector: Named | None = None,
     workers: int | None = None,
 ) -> list[Preview]:
     """Describe each camera at or under `paths`, and the job that `run` would have with the same arguments."""
@@ -74,7 +76,10 @@ def preview(
     cameras = find_cameras(places(paths), chosen, skip=folder, camera=camera)
     if len(cameras) == 1:
         chosen.check_fits(cameras[0].size)
-    held, model = _held(folder), folders.load_model(folder)
+    wanted, followed = choose(detector), folders.load_model(folder)
+    model = known_model(folder, followed, wanted)
+    # Another detector watches everything again.
+    held = _held(folder) if model is followed and (model or wanted is None) else {}
 
     def local(interval: tuple[float, float]) -> Period:
         return datetime.fromtimestamp(interval[0], zone), datetime.fromtimestamp(interval[1], zone)
@@ -95,7 +100,7 @@ def preview(
                 list(map(local, footage.gaps)),
                 length(todo),
                 busy,
-                _estimate(footage, todo, model if ours else None, detector, busy),
+                _estimate(footage, todo, model if ours else None, wanted, busy),
                 [message for _, message in footage.unreadable],
                 notes + footage.notes,
             )
@@ -119,14 +124,16 @@ def _not_held(span: Span, held: dict[str, list[Span]]) -> list[Span]:
 
 
 def _estimate(
-    footage: Footage, todo: Sequence[Span], model: SiteModel | None, detector: str | None, workers: int
+    footage: Footage, todo: Sequence[Span], model: SiteModel | None, wanted: Wanted, workers: int
 ) -> tuple[float, float]:
     decoding = length(todo) * _decoding_cost(todo)
     least, most, before = _QUIET_COST * decoding, _BUSY_COST * decoding, _START_SECONDS
-    if should_learn(model, footage.spans, detector):
+    if choice := model.choice if model else wanted if isinstance(wanted, Choice) else None:
+        most += looks(todo) * _SECONDS_A_LOOK[choice.name]
+    elif should_learn(model, footage.spans, wanted):
         before += _LEARNING_SECONDS
-    elif detector == "teacher" or not (model and model.student):
-        most += looks(todo) * _TEACHER_SECONDS_A_LOOK
+    elif wanted == "teacher" or not (model and model.student):
+        most += looks(todo) * _SECONDS_A_LOOK["teacher"]
     return before + least / workers, before + most / workers
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
+from passerby.archive.timeline import Footage, find_footage
+from passerby.detect.choice import Wanted
 from passerby.errors import VideoError
 from passerby.files import Location
 from passerby.pipeline import LOOKS_PER_SECOND
@@ -15,7 +17,6 @@ from passerby.video.recording import Span
 _LOOKS_WORTH_LEARNING = 1200
 """About as many frames as the teacher gets through in the time that learning takes."""
 _MORE_TO_LEARN_FROM = 4
-"""A model without a student is learned again from this many times the footage."""
 
 
 def places(paths: Location | Iterable[Location]) -> list[Path]:
@@ -39,6 +40,16 @@ def site_for(given: Site | Location | None, lines: Lines, folder: Path) -> tuple
     return site.with_lines(lines), notes
 
 
+def footage_for(paths: Location | Iterable[Location], site: Site, folder: Path, camera: str | None) -> Footage:
+    earlier = []
+    if (folder / DATABASE).is_file():
+        with Store(folder / DATABASE) as store:
+            earlier = store.recordings()
+    footage = find_footage(places(paths), site, skip=folder, camera=camera, earlier=earlier)
+    site.check_fits(footage.size)
+    return footage
+
+
 def length(spans: Iterable[Span]) -> float:
     return sum(span.end - span.start for span in spans)
 
@@ -47,10 +58,17 @@ def looks(spans: Iterable[Span]) -> float:
     return sum((span.end - span.start) * min(span.recording.fps, LOOKS_PER_SECOND) for span in spans)
 
 
-def should_learn(known: SiteModel | None, spans: Sequence[Span], detector: str | None) -> bool:
+def is_worth_learning(spans: Sequence[Span]) -> bool:
+    return looks(spans) >= _LOOKS_WORTH_LEARNING
+
+
+def is_outgrown(known: SiteModel, spans: Sequence[Span]) -> bool:
+    """Whether there is now much more to learn from than the model had."""
+    return length(spans) >= _MORE_TO_LEARN_FROM * known.lesson.seconds
+
+
+def should_learn(known: SiteModel | None, spans: Sequence[Span], wanted: Wanted) -> bool:
     """Whether a run begins by training a student, given the model that its folder has."""
-    if known and (
-        known.student or (known.lesson.complete and length(spans) < _MORE_TO_LEARN_FROM * known.lesson.seconds)
-    ):
+    if known and (known.student or known.choice or (known.lesson.complete and not is_outgrown(known, spans))):
         return False
-    return detector == "student" or (detector is None and looks(spans) >= _LOOKS_WORTH_LEARNING)
+    return wanted == "student" or (wanted is None and is_worth_learning(spans))

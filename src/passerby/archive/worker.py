@@ -1,5 +1,6 @@
-"""Process one chunk. The result depends only on the footage and the site model."""
+"""Process one chunk. The result depends only on the footage and the orders."""
 
+import hashlib
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,12 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from passerby.boxes import NOBODY
-from passerby.detect.finders import Detector, OwnDetector
-from passerby.detect.student import Student
+from passerby.crew import Crew
+from passerby.detect.finders import OwnDetector
+from passerby.detect.onnx import Yolo
 from passerby.detect.teacher import Teacher
+from passerby.detect.trained import Trained
+from passerby.kinds import COUNTED, Kind
 from passerby.learning.audit import Agreement, Audited
 from passerby.learning.sample import opening
 from passerby.pipeline import LOOKS_PER_SECOND, Pipeline
+from passerby.rules.masks import Masks
 from passerby.scene.condition import Condition, contrast
 from passerby.scene.model import SiteModel
 from passerby.scene.scout import scout
@@ -30,6 +35,31 @@ _LEAST_FPS, _TOO_SLOW = 1.5, "taken too seldom to follow anyone; record at least
 
 
 @dataclass(frozen=True, slots=True)
+class Orders:
+    """How chunks are to be watched."""
+
+    method: Method
+    masks: Masks
+    head: Trained | None = None
+    """The user's own, by which the teacher tells wheelchair users."""
+
+    @property
+    def detector(self) -> str:
+        return self.method.detector if isinstance(self.method, SiteModel) else "custom"
+
+    def version(self, teacher: Teacher) -> str:
+        """Results that were stored under another are made again. A caller's function has none."""
+        if not isinstance(self.method, SiteModel):
+            return ""
+        parts = [self.method.id + self.masks.id]
+        if self.head and not self.method.choice:
+            parts.append(hashlib.sha256(self.head.to_bytes()).hexdigest()[:8])
+        if self.detector == "teacher" and isinstance(teacher, Yolo):
+            parts.append(teacher.id)
+        return "+".join(parts)
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     chunk: Chunk
     tracks: list[Track]
@@ -38,24 +68,28 @@ class Outcome:
     faults: list[tuple[float, float, str]]
     """Stretches that were decoded but do not count as watched, and why."""
     audit: Agreement
+    kinds: tuple[Kind, ...] = COUNTED
+    """Those that were looked for."""
 
 
 class Worker:
     """Holds the networks, which are loaded once and only when they are needed."""
 
-    def __init__(self, method: Method, teacher: Teacher) -> None:
-        self._method = method
-        self._detector, self._teacher = networks_of(method if isinstance(method, SiteModel) else None, teacher)
+    def __init__(self, orders: Orders, teacher: Teacher) -> None:
+        self._method, self._masks = orders.method, orders.masks
+        self._crew = Crew(
+            orders.method if isinstance(orders.method, SiteModel) else None, teacher.with_head(orders.head)
+        )
 
     def process(self, chunk: Chunk, advance: Callable[[float], None]) -> Outcome:
         """`advance` is told how many more seconds of the chunk have been watched."""
         if not isinstance(model := self._method, SiteModel):
-            return _watch(chunk, Pipeline.custom(model, chunk.size), Condition(), None, advance)
+            return _watch(chunk, Pipeline.custom(model, chunk.size, masks=self._masks), Condition(), None, advance)
 
-        seconds, view = chunk.end - chunk.start, model.view
+        seconds, view, crew = chunk.end - chunk.start, model.view, self._crew
         frames, background = opening(chunk, view)
         background = model.backgrounds[0] if background is None else background
-        view = view.dimmed(contrast(background) / max(*map(contrast, model.backgrounds), 1))
+        view = view.dimmed(contrast(self._masks.painted(background)) / max(*map(contrast, model.backgrounds), 1))
         condition, needed = Condition(list(model.backgrounds), model.habits.frozen_after), None
         if seconds >= _LEAST_SCOUTED_SECONDS:
             gate = Gate(view, background)
@@ -64,17 +98,13 @@ class Worker:
 
         # Short chunks, such as a motion recorder's, take turns to be audited.
         due = np.random.default_rng(int(chunk.start) % 2**32).random() < seconds / _AUDIT_EVERY_SECONDS
-        audited = Audited(self._detector) if model.student and due else None
-        pipeline = Pipeline.learned(view, background, audited or self._detector, self._teacher)
+        audited = Audited(crew.detector) if model.student and due else None
+        pipeline = crew.pipeline(view, background, self._masks, audited)
         # What the loop filter smooths is lost anyway in a picture that is halved.
         halved = all(span.recording.stream_size[0] >= 2 * view.working_size[0] for span in chunk.spans)
         outcome = _watch(chunk, pipeline, condition, needed, advance, deblock=not (model.student and halved))
-        return replace(outcome, audit=audited.agreement(self._teacher)) if audited else outcome
-
-
-def networks_of(model: SiteModel | None, teacher: Teacher) -> tuple[Detector, Teacher]:
-    """Who detects, and who gives second opinions."""
-    return (Student(model.student), teacher.on_cpu()) if model and model.student else (teacher, teacher)
+        audit = audited.agreement(crew.teacher) if audited and crew.teacher else Agreement()
+        return replace(outcome, audit=audit, kinds=crew.kinds)
 
 
 def _watch(

@@ -6,19 +6,18 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import passerby
-from passerby.cli import messages
+from passerby.cli import check, draw, export, messages, serve, train
 from passerby.cli.options import Camera, Out, Paths, SiteFile, Weights
 from passerby.errors import PasserbyError
 
 app = typer.Typer(
-    help="Count cyclists and pedestrians in fixed-camera video.",
+    help="Count cyclists, pedestrians and wheelchair users in fixed-camera video.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -35,7 +34,12 @@ def run(
     ] = None,
     out: Out = Path("passerby-out"),
     detector: Annotated[
-        str | None, typer.Option(metavar="NAME", help="student or teacher. [default: whichever pays]")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="student, teacher, snow, hog-haar, a file from `passerby train`, or FILE.onnx. Repeat it for HOG and "
+            "Haar files. [default: the folder's, or whichever pays]",
+        ),
     ] = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="Cores to use. [default: all]")] = None,
     cluster: Annotated[
@@ -64,26 +68,48 @@ def run(
 
 @app.command()
 def learn(
-    paths: Paths, site: SiteFile = None, out: Out = Path("passerby-out"), camera: Camera = None, teacher: Weights = None
+    paths: Paths,
+    site: SiteFile = None,
+    out: Out = Path("passerby-out"),
+    camera: Camera = None,
+    detector: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="snow, to train a detector of cyclists that needs no network; or hog-haar or a model file, to learn "
+            "the scene with no teacher. [default: student]",
+        ),
+    ] = None,
+    teacher: Weights = None,
 ) -> None:
     """Learn a camera's scene, so that later runs are fast."""
     with messages.progress_bars() as progress:
-        result = passerby.learn(paths, site=site, out=out, camera=camera, teacher=teacher, progress=progress)
+        result = passerby.learn(
+            paths, site=site, out=out, camera=camera, detector=detector, teacher=teacher, progress=progress
+        )
     messages.show_lesson(result)
     raise typer.Exit(1 if result.problems else 0)
 
 
 @app.command()
-def demo(out: Out = Path("passerby-demo"), teacher: Weights = None) -> None:
+def demo(
+    out: Out = Path("passerby-demo"),
+    live: Annotated[bool, typer.Option("--live", help="Play it as a camera, and serve the console.")] = False,
+    teacher: Weights = None,
+) -> None:
     """Count a short clip that Passerby draws itself."""
+    if live:
+        serve.demo_live(out, teacher)
+        return
     messages.say("This clip is drawn, not filmed. It goes through the same pipeline as real footage.")
     with messages.progress_bars() as progress:
         result = passerby.demo(out, teacher=teacher, progress=progress)
     messages.show_demo(result)
 
 
-for _name in ("check", "export"):
-    app.add_typer(import_module(f"passerby.cli.{_name}").app)
+for _module in (export, check, draw, serve):
+    app.add_typer(_module.app)
+app.add_typer(train.app, name="train")
 
 
 @contextmanager

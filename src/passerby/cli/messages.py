@@ -11,10 +11,10 @@ from rich.console import Console
 from passerby.progress import COUNTING, Progress
 
 if TYPE_CHECKING:
-    from passerby.archive.jobs import LearnResult, RunResult
+    from passerby.archive.jobs import RunResult
+    from passerby.archive.learn import LearnResult
     from passerby.archive.preview import Preview
     from passerby.drawn.demo import DemoResult
-    from passerby.reporting.check import Check
 
 _MOST_LISTED = 20
 _LOG_EVERY_SECONDS = 10
@@ -78,7 +78,7 @@ def show_run(result: "RunResult") -> None:
     ways = dict.fromkeys(key[:2] for key in result.totals)
     if ways:
         rows = ([*way, *(f"{result.totals[*way, kind]:,}" for kind in kinds)] for way in ways)
-        _table(["Line", "Direction"], [f"{kind.capitalize()}s" for kind in kinds], rows)
+        table(["Line", "Direction"], [f"{kind.capitalize()}s" for kind in kinds], rows)
     if seconds := result.seconds_processed:
         took = result.seconds_counting
         say(f"Watched {_duration(seconds)} of video in {_duration(took)} ({seconds / took:.1f}× real time).")
@@ -89,7 +89,8 @@ def show_run(result: "RunResult") -> None:
     if ways:
         say(f"Quarter-hour counts are in {result.folder / 'counts.csv'}, and each crossing in crossings.csv beside it.")
     else:
-        say("The tracks are stored. To count them, which takes seconds, run this again with --line X1,Y1,X2,Y2.")
+        say(f"The tracks are stored. To count them, add --line X1,Y1,X2,Y2, or use `passerby draw {result.folder}`.")
+    say(f"The report is {result.folder / 'report.html'}.")
     _list_problems(result.problems)
 
 
@@ -121,38 +122,21 @@ def show_preview(cameras: Sequence["Preview"]) -> None:
 
 
 def show_lesson(result: "LearnResult") -> None:
-    lesson = result.model.lesson
-    people = f"{several(lesson.people, 'sighting')} of people, {lesson.cyclists:,} of them on bicycles"
-    say(f"The teacher labelled {several(lesson.frames, 'frame')}, with {people}.")
-    if result.model.student:
-        say(f"On frames that it was not trained on, the student agrees with the teacher at F1 {lesson.agreement:.2f}.")
+    model, lesson = result.model, result.model.lesson
+    frames, people = several(lesson.frames, "frame"), several(lesson.people, "sighting")
+    if model.choice and not model.is_taught:
+        say(f"In {frames}, {model.detector} made {people}, and later runs will use it.")
+    else:
+        say(f"The teacher labelled {frames}, with {people} of people, {lesson.cyclists:,} of them on bicycles.")
+    if model.is_taught:
+        name = "the student" if model.student else "SNoW"
+        say(f"On frames that it was not trained on, {name} agrees with the teacher at F1 {lesson.agreement:.2f}.")
     elif result.kept_earlier:
         say(f"The earlier student is kept, since {lesson.why_no_student}.")
-    else:
+    elif not model.choice:
         say(f"Runs will use the teacher, since {lesson.why_no_student}.")
     say(f"The site model is in {result.folder}, and learned.png there shows what was learned.")
     _list_problems(result.problems)
-
-
-def show_check(result: "Check") -> None:
-    _table(
-        ["Kind"],
-        ["Labelled", "Counted", "Precision", "Recall", "F1", "Count error"],
-        (
-            [
-                kind,
-                f"{score.labelled:,}",
-                f"{score.counted:,}",
-                *(f"{share:.3f}" for share in (score.precision, score.recall, score.f1)),
-                "" if score.count_error is None else f"{score.count_error:+.1%}",
-            ]
-            for kind, score in {**result.by_kind, "all": result.overall}.items()
-        ),
-    )
-    for row in result.disagreements:
-        say(f"{row.fault}: {row.kind} going {row.direction} across {row.line} at {row.seconds:.2f} s of {row.file}")
-    for note in result.notes:
-        say(note)
 
 
 def show_demo(result: "DemoResult") -> None:
@@ -163,7 +147,7 @@ def show_demo(result: "DemoResult") -> None:
     say("Now try your own video: passerby run footage/ --line 400,100,400,500")
 
 
-def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
     from rich.table import Column, Table
 

@@ -13,5 +13,9 @@ Camera = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which camera, where there are several. --dry-run lists them.")
 ]
 Weights = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="A folder with the teacher's model.safetensors, to download nothing.")
+    Path | None,
+    typer.Option(
+        metavar="DIR|FILE",
+        help="A folder with the teacher's model.safetensors, to download nothing; or a YOLO export, FILE.onnx.",
+    ),
 ]

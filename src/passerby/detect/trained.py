@@ -83,7 +83,9 @@ def read_model(path: Path) -> bytes:
         if not path.is_file():
             raise ModelError(f"There is no model file at {path}; check the path.")
         if path.stat().st_size > _MOST_BYTES:
-            raise ModelError(f"{path} is over {_MOST_BYTES // 10**6} MB, which is too large for a model; check the path.")
+            raise ModelError(
+                f"{path} is over {_MOST_BYTES // 10**6} MB, which is too large for a model; check the path."
+            )
         return path.read_bytes()
     except OSError as error:
         raise ModelError(f"Cannot read {path} ({error.strerror}); check its permissions.") from error

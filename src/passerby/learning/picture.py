@@ -32,8 +32,11 @@ def draw_model(model: SiteModel) -> bytes:
 
     lesson = model.lesson
     verdict = f"Uses the teacher: {lesson.why_no_student}."
-    if model.student:
-        verdict = f"Student trained on {lesson.frames} frames; F1 {lesson.agreement:.2f} against the teacher."
+    if model.is_taught:
+        name = model.detector
+        verdict = f"Uses {name}, trained on {lesson.frames} frames; F1 {lesson.agreement:.2f} against the teacher."
+    elif model.choice:
+        verdict = f"Uses {model.detector}, which measured {lesson.people} sightings in {lesson.frames} frames."
     legend = np.full((64, _WIDTH, 3), 32, np.uint8)
     for left, text, colour in ((12, "Searched", _SPACE), (130, "Restless", _RESTLESS), (245, "Person height", _PERSON)):
         _write(legend, text, left, 24, colour)

@@ -57,9 +57,9 @@ class Band:
 
     def contains(self, boxes: Array) -> Array:
         """Which boxes, or windows, are worth scanning."""
-        bounds = np.array([self.columns.get(k, (np.inf, -np.inf)) for k in scale_index(boxes)]).reshape(-1, 2)
-        columns = centres(boxes)[:, 0]
-        return self._between(boxes) & (bounds[:, 0] <= columns) & (columns <= bounds[:, 1])
+        scales, columns = scale_index(boxes), centres(boxes)[:, 0]
+        across = [(scales == k) & (first <= columns) & (columns <= last) for k, (first, last) in self.columns.items()]
+        return self._between(boxes) & np.any(across, axis=0)
 
     def covers(self, columns: Array, rows: Array) -> Array:
         """Which points lie under some window that is scanned."""

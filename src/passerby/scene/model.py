@@ -1,13 +1,13 @@
 """The site model: all that was learned about a camera, in one safetensors file that runs no code when it is read."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -21,7 +21,8 @@ from passerby.scene.space import SearchSpace
 from passerby.scene.view import View
 
 VERSION = 1
-_STUDENT = "student."
+_STUDENT, _FILE = "student.", "file."
+_LEAST_MEASURED = 8
 
 
 class Lesson(BaseModel, frozen=True):
@@ -34,10 +35,26 @@ class Lesson(BaseModel, frozen=True):
     cyclists: int = 0
     steps: int = 0
     agreement: float | None = None
-    """The student's F1 against the teacher, on frames that it was not trained on."""
+    """The F1 against the teacher of the student, or of SNoW, on frames that it was not trained on."""
     why_no_student: str = ""
     complete: bool = True
-    """False where the scene was only measured for the teacher, and no student was attempted."""
+    """False where the scene was only measured, and neither a student nor a search space was attempted."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A detector that works without the teacher, with the content of the files that it is made from."""
+
+    name: str
+    files: tuple[bytes, ...] = field(default=(), repr=False)
+
+    def names(self, other: "Choice | None") -> bool:
+        """Whether this is only a name, which stands for that detector. The fusion needs no file, and so is itself."""
+        return other is not None and self.name == other.name != "hog-haar" and not self.files
+
+    @cached_property
+    def id(self) -> str:
+        return "-".join([self.name, *(hashlib.sha256(content).hexdigest()[:8] for content in self.files)])
 
 
 class _Version(BaseModel):
@@ -50,6 +67,7 @@ class _Header(_Version):
     band: Band | None
     lesson: Lesson
     habits: Habits
+    choice: str | None = Field(None, pattern=r"^[a-z-]+$")
 
 
 @dataclass(frozen=True)
@@ -58,13 +76,24 @@ class SiteModel:
     backgrounds: Array
     """The empty scene in a few lights: uint8 working pictures, shape (N, height, width)."""
     student: dict[str, Array] | None
-    """Its weights; None says "use the teacher"."""
+    """Its weights; None says "use the teacher", unless there is a `choice`."""
     lesson: Lesson
     habits: Habits
+    choice: Choice | None = None
 
     @property
     def detector(self) -> str:
-        return "student" if self.student else "teacher"
+        return self.choice.name if self.choice else "student" if self.student else "teacher"
+
+    @property
+    def knows_perspective(self) -> bool:
+        """Whether enough people were measured to rule out those of other heights."""
+        return self.lesson.people >= _LEAST_MEASURED
+
+    @property
+    def is_taught(self) -> bool:
+        """Whether its detector was trained on the teacher's labels of this site."""
+        return self.detector != "teacher" and self.lesson.agreement is not None
 
     @cached_property
     def id(self) -> str:
@@ -74,6 +103,8 @@ class SiteModel:
         view = self.view
         arrays = {"thresholds": view.thresholds, "space": view.space.cells, "backgrounds": self.backgrounds}
         arrays |= {_STUDENT + name: values for name, values in (self.student or {}).items()}
+        files = self.choice.files if self.choice else ()
+        arrays |= {f"{_FILE}{number}": np.frombuffer(content, np.uint8) for number, content in enumerate(files)}
         header = _Header(
             version=VERSION,
             size=view.size,
@@ -81,6 +112,7 @@ class SiteModel:
             band=view.space.band,
             lesson=self.lesson,
             habits=self.habits,
+            choice=self.choice.name if self.choice else None,
         )
         return save({k: np.ascontiguousarray(v) for k, v in arrays.items()}, {"passerby": header.model_dump_json()})
 
@@ -98,6 +130,7 @@ class SiteModel:
                 header.size, header.perspective, arrays["thresholds"], SearchSpace(arrays["space"], header.band)
             )
             student = {k.removeprefix(_STUDENT): v for k, v in arrays.items() if k.startswith(_STUDENT)}
+            files = [arrays[f"{_FILE}{n}"].tobytes() for n in range(sum(name.startswith(_FILE) for name in arrays))]
             if (
                 view.space.cells.shape != view.thresholds.shape
                 or arrays["backgrounds"].shape[1:] != view.working_size[::-1]
@@ -106,4 +139,5 @@ class SiteModel:
                 raise ValueError("its arrays do not fit each other")
         except (SafetensorError, OSError, KeyError, IndexError, TypeError, ValueError) as error:
             raise ModelError(f"The site model {path} is damaged: run `passerby learn` to make it again.") from error
-        return cls(view, arrays["backgrounds"], student or None, header.lesson, header.habits)
+        choice = Choice(header.choice, tuple(files)) if header.choice else None
+        return cls(view, arrays["backgrounds"], student or None, header.lesson, header.habits, choice)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from passerby.boxes import Array, Size, heights
+from passerby.boxes import Array, Size, centres, heights
 from passerby.scene.band import Band
 
 _MOST_CUT_OFF = 0.01
@@ -29,14 +29,27 @@ class SearchSpace:
     @classmethod
     def fit(cls, boxes: Array, size: Size, grid: Size, rng: np.random.Generator) -> Self:
         """A band where that cuts nobody off; at bends, junctions and squares, the surroundings of everyone seen."""
-        seen = paint(boxes + _MARGIN * heights(boxes)[:, None] * [-1, -1, 1, 1], size, grid)
+        seen = cls.around(boxes, size, grid)
         band = Band.fit(boxes, size, rng)
         if band and band.contains(boxes).mean() >= 1 - _MOST_CUT_OFF:
             rows, columns = np.indices(grid[::-1]) + 0.5
             cells = band.covers(columns * size[0] / grid[0], rows * size[1] / grid[1])
-            if cells.sum() <= _MOST_BAND_AREA * seen.sum():
+            if cells.sum() <= _MOST_BAND_AREA * seen.cells.sum():
                 return cls(cells, band)
-        return cls(seen)
+        return seen
+
+    @classmethod
+    def around(cls, boxes: Array, size: Size, grid: Size) -> Self:
+        """The surroundings of everyone seen."""
+        return cls(paint(boxes + _MARGIN * heights(boxes)[:, None] * [-1, -1, 1, 1], size, grid))
+
+    def holds(self, boxes: Array, size: Size) -> Array:
+        """Which boxes, or windows, of a picture of this size are worth scanning."""
+        if self.band:
+            return self.band.contains(boxes)
+        grid = np.array(self.cells.shape[::-1])
+        columns, rows = np.clip(centres(boxes) * grid / size, 0, grid - 1).astype(int).T
+        return self.cells[rows, columns]
 
 
 def paint(boxes: Array, size: Size, grid: Size) -> Array:

@@ -1,16 +1,17 @@
-"""Labelled pictures, as every trainer takes them: from a boxes.csv, from YOLO text files or from COCO JSON."""
+"""Labelled pictures, as every trainer takes them."""
 
-import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from passerby.boxes import NOBODY, Array
 from passerby.errors import LabelError
 from passerby.files import Location
+from passerby.training.stills_formats import Entry, entries_in, read_picture
+
+HELD_BACK = 0.15
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,30 +27,38 @@ class Still:
     """Boxes, such as those round a crowd, that are neither examples nor background."""
 
     def rgb(self) -> Array:
-        return cv2.cvtColor(_picture(self.path, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+        return read_picture(self.path, colour=True)
 
     def grey(self) -> Array:
-        return _picture(self.path, cv2.IMREAD_GRAYSCALE)
+        return read_picture(self.path)
 
     def boxes_of(self, label: str) -> Array:
         return self.boxes[np.array([each == label for each in self.labels], bool)]
 
 
-def _picture(path: Path, mode: int) -> Array:
-    if (picture := cv2.imdecode(np.fromfile(path, np.uint8), mode)) is None:
-        raise LabelError(f"{path} is damaged or is not a picture; replace it or remove it.")
-    return picture
-
-
 def read_stills(folders: Iterable[Location]) -> list[Still]:
-    stills = []
-    for folder in map(Path, folders):
-        rows: dict[str, list[dict[str, str]]] = {}
-        for row in csv.DictReader((folder / "boxes.csv").read_text().splitlines()):
-            rows.setdefault(row["image"], []).append(row)
-        for name, group in rows.items():
-            found = [row for row in group if row["label"]]
-            boxes = np.array([[row[k] for k in ("x1", "y1", "x2", "y2")] for row in found], np.float32).reshape(-1, 4)
-            labels = tuple(row["label"] for row in found)
-            stills.append(Still(folder / "images" / name, boxes, labels, group[0]["split"] != "train"))
-    return stills
+    """The pictures of folders that are labelled by a boxes.csv, COCO JSON or YOLO text; or of one CSV or JSON file.
+
+    Those in a folder's test or validation split are held back. Where it has none, 15% are, always the same ones.
+    """
+    stills: dict[Path, Still] = {}
+    for place in map(Path, folders):
+        entries = sorted(entries_in(place), key=lambda entry: entry.path)
+        if not entries:
+            raise LabelError(f"{place} holds no labelled pictures; give it a boxes.csv, COCO JSON or YOLO text files.")
+        for entry, held_back in zip(entries, _held_back(entries), strict=True):
+            boxes, unsure = (np.array(some, np.float32).reshape(-1, 4) for some in (entry.boxes, entry.unsure))
+            stills.setdefault(entry.path.resolve(), Still(entry.path, boxes, tuple(entry.labels), held_back, unsure))
+    return list(stills.values())
+
+
+def _held_back(entries: Sequence[Entry]) -> list[bool]:
+    given = [entry.held_back for entry in entries]
+    if any(given):
+        return given
+    # Pictures with boxes and without are drawn apart, so that both sides get their share of each.
+    rng, drawn = np.random.default_rng(0), np.zeros(len(entries), bool)
+    labelled = np.array([bool(entry.boxes) for entry in entries])
+    for group in map(np.flatnonzero, (labelled, ~labelled)):
+        drawn[rng.permutation(group)[: round(HELD_BACK * len(group))]] = True
+    return drawn.tolist()
