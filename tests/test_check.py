@@ -1,33 +1,27 @@
 from itertools import permutations
-from pathlib import Path
 
 import pytest
+from crossers import crosser, recording, store_run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from passerby.errors import LabelError, StoreError
 from passerby.reporting.check import Disagreement, Score, check, score
+from passerby.reporting.checked import last_check
 from passerby.reporting.labels import Crossing
 from passerby.site import Line, Site
-from passerby.store import DATABASE, Store
-from passerby.video.recording import Chunk, Recording, Span
 
 GATE = Line(name="gate", points=((400, 100), (400, 500)))
 HEADER = "file,seconds,kind,direction,sure\n"
-FOUND = ["may/a.mp4,1.5,gate,left,pedestrian", "may/a.mp4,70.2,gate,right,cyclist", "may/a.mp4,99,gate,left,cyclist"]
+FOUND = [("may/a.mp4", 1.5, "left"), ("may/a.mp4", 70.2, "right", "cyclist"), ("may/a.mp4", 99, "left", "cyclist")]
 LABELS = HEADER + "may/a.mp4,1.25,pedestrian,left,1\nmay/a.mp4,70.5,cyclist,right,1\nmay/a.mp4,80,wheelchair,left,1\n"
 
 
 @pytest.fixture
 def checked(tmp_path):
     def checked(labels, found=FOUND, files=("may/a.mp4",), lines=(GATE,), encoding="utf-8", **options):
-        with Store(tmp_path / DATABASE) as store:
-            store.save_site(Site(line=lines))
-            for name in files:
-                video = Recording(Path(name), name, name, 0.0, 100.0, 25.0, (800, 600))
-                store.add(Chunk((Span(video, 0, 100),)), [], [], [], model="m", detector="d")
-        rows = ["time,file,seconds,line,direction,kind,track", *(f",{row},1" for row in found)]
-        (tmp_path / "crossings.csv").write_text("\n".join(rows))
+        footage = {recording(name): [crosser(*row) for file, *row in found if file == name] for name in files}
+        store_run(tmp_path, Site(line=lines), footage)
         (tmp_path / "labels.csv").write_bytes(labels.encode(encoding))
         return check(tmp_path, tmp_path / "labels.csv", **options)
 
@@ -139,7 +133,7 @@ def test_unreadable_inputs_are_named(checked, tmp_path):
 
 
 def test_only_videos_on_both_sides_are_scored_and_the_rest_are_named(checked):
-    run = {"found": [*FOUND, "b.mp4,5,gate,left,cyclist"], "files": ["may/a.mp4", "b.mp4"]}
+    run = {"found": [*FOUND, ("b.mp4", 5, "left", "cyclist")], "files": ["may/a.mp4", "b.mp4"]}
     result = checked(LABELS + "c.mp4,5,cyclist,left,1", **run)
     assert result.overall == Score(2, 1, 1)
     assert [note.split(": ")[1] for note in result.notes] == ["'c.mp4'.", "'b.mp4'."]
@@ -154,8 +148,8 @@ def test_a_bare_name_shared_by_two_videos_is_refused(checked):
 
 def test_several_lines_need_a_line_column(checked):
     run = {
-        "found": [*FOUND, "may/a.mp4,2,far,left,cyclist"],
-        "lines": [GATE, Line(name="far", points=((9, 0), (9, 9)))],
+        "found": [*FOUND, ("may/a.mp4", 2, "left", "cyclist", 150)],
+        "lines": [GATE, Line(name="far", points=((150, 0), (150, 590)))],
     }
     with pytest.raises(LabelError, match="any of 'far', 'gate'; say which in a column named 'line'"):
         checked(LABELS, **run)
@@ -167,4 +161,16 @@ def test_several_lines_need_a_line_column(checked):
 def test_renamed_directions_and_names_marked_as_text_still_match(checked, direction):
     line = Line(name="=1+1", points=GATE.points, directions={"left": "+town"})
     labels = f"file,seconds,kind,direction,line\n-a.mp4,1,cyclist,{direction},=1+1"
-    assert checked(labels, ["'-a.mp4,1,'=1+1,'+town,cyclist"], ["-a.mp4"], [line]).overall == Score(1, 0, 0)
+    assert checked(labels, [("-a.mp4", 1, "left", "cyclist")], ["-a.mp4"], [line]).overall == Score(1, 0, 0)
+
+
+def test_the_latest_check_is_kept_for_the_report_and_says_when_it_is_out_of_date(checked, tmp_path):
+    assert last_check(tmp_path) is None
+    checked(LABELS)
+    kept = last_check(tmp_path)
+    assert (kept.rows[-1], kept.notes) == (("all", "3", "3", "0.667", "0.667", "0.667", "+0.0%"), ())
+    assert "labels.csv" in kept.summary
+    (tmp_path / "crossings.csv").write_text("recounted")
+    assert "changed since" in last_check(tmp_path).notes[0]
+    (tmp_path / "check.json").write_text('{"version": 2}')
+    assert "newer Passerby" in last_check(tmp_path).summary

@@ -4,15 +4,16 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NoReturn
 
 from passerby.errors import LabelError, PasserbyError
 
 MAX_BYTES = 50_000_000
-MAX_ROWS = 1_000_000
+MAX_LINES = 1_000_000
 MAX_TITLE_LINES = 100
 MAX_COLUMNS = 1000
 
@@ -33,7 +34,6 @@ class Header:
     """What the rows under one header share."""
 
     path: Path
-    line: int
     headings: dict[str, str]
     """Each column that was asked for and found, with its heading as it was written."""
     delimiter: str
@@ -89,65 +89,82 @@ def read_table(
     *,
     name: Callable[[str], str] = folded,
     error: type[PasserbyError] = LabelError,
+    example: str = "",
 ) -> Iterator[Row]:
     """The rows of a CSV file that have something in one of the columns asked for. Every fault raises `error`.
 
-    `name` gives the column that a heading stands for. The header is the first line with all the `required` columns.
-    Where tables were pasted under each other, a later such line is the header from there on.
+    `name` gives the column that a heading stands for. The header is the first line with all the `required` columns,
+    and `example` is suggested if there is none. Where tables were pasted under each other, a later line that names the
+    first of those columns is the header from there on.
     """
-    choices = [(column,) if isinstance(column, str) else column for column in required]
-    known = {*optional, *(column for choice in choices for column in choice)}
-
-    def lacking(cells: list[str]) -> list[str]:
-        names = set(map(name, cells[:MAX_COLUMNS]))
-        return [choice[0] for choice in choices if names.isdisjoint(choice)]
-
-    try:
-        lines = io.StringIO(_text(path, error), newline="")
+    choices = _choices(required)
+    known = {*optional, *chain(*choices)}
+    with _lines(path, error) as lines:
         opening = list(islice(lines, MAX_TITLE_LINES + 1))
-        readings = (
-            (lacking(_cells(line, delimiter)), above, delimiter)
-            for above, line in enumerate(opening or [""])
-            for delimiter in ",;\t|"
-        )
-        missing, above, delimiter = min(readings, key=lambda reading: len(reading[0]))
+        missing, above, delimiter = _likeliest_header(opening, choices, name)
         if missing:
-            example = ",".join(choice[0] for choice in choices)
+            example = example or ",".join(choice[0] for choice in choices)
             raise error(f"{path} has no column named {missing[0]!r}; give it the header {example}.")
         title = [_cells(line, delimiter) for line in opening[:above]]
-        lines.seek(sum(map(len, opening[:above])))
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(chain(opening[above:], lines), delimiter=delimiter, skipinitialspace=True)
         places, width, header = dict[str, int](), 0, None
         for cells in reader:
             line = above + reader.line_num
-            if line > MAX_ROWS:
-                raise error(f"{path} has over {MAX_ROWS:,} lines; keep only the rows that are needed.")
-            if header is None or (not any(cell[:1].isdigit() for cell in cells) and not lacking(cells)):
+            if header is None or not (any(cell[:1].isdigit() for cell in cells) or _lacking(cells, choices[:1], name)):
                 places, width = {}, len(cells)
                 for place, column in enumerate(map(name, cells[:MAX_COLUMNS])):
                     if column in known and places.setdefault(column, place) != place:
                         raise error(f"Line {line} of {path} has two columns named {column!r}; remove or rename one.")
                 headings = {column: cells[place].strip() for column, place in places.items()}
-                header = Header(path, line, headings, delimiter, title, error)
+                header = Header(path, headings, delimiter, title, error)
                 continue
             if any(cell.strip() for cell in cells[width:]):
                 raise error(f"Line {line} of {path} has more cells than the header; put quotes round any with a comma.")
             values = {column: cells[place].strip() for column, place in places.items() if place < len(cells)}
             if any(values.values()):
                 yield Row(header, line, values)
-    except (UnicodeDecodeError, csv.Error) as cause:
-        raise error(f"{path} is not a CSV file in UTF-8; save it again as 'CSV UTF-8'.") from cause
 
 
-def _text(path: Path, error: type[PasserbyError]) -> str:
+def has_columns(path: Path, required: Sequence[Column], *, name: Callable[[str], str] = folded) -> bool:
+    """Whether `read_table` would find its header."""
+    with _lines(path, LabelError) as lines:
+        return not _likeliest_header(list(islice(lines, MAX_TITLE_LINES + 1)), _choices(required), name)[0]
+
+
+def _choices(required: Sequence[Column]) -> list[tuple[str, ...]]:
+    return [(column,) if isinstance(column, str) else column for column in required]
+
+
+def _lacking(cells: list[str], choices: list[tuple[str, ...]], name: Callable[[str], str]) -> list[str]:
+    names = set(map(name, cells[:MAX_COLUMNS]))
+    return [choice[0] for choice in choices if names.isdisjoint(choice)]
+
+
+def _likeliest_header(
+    lines: list[str], choices: list[tuple[str, ...]], name: Callable[[str], str]
+) -> tuple[list[str], int, str]:
+    """The columns that it lacks, how many lines are above it, and its delimiter."""
+    readings = (
+        (_lacking(_cells(line, delimiter), choices, name), above, delimiter)
+        for above, line in enumerate(lines or [""])
+        for delimiter in ",;\t|"
+    )
+    return min(readings, key=lambda reading: len(reading[0]))
+
+
+@contextmanager
+def _lines(path: Path, error: type[PasserbyError]) -> Iterator[Iterator[str]]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES or max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
+            limits = f"{MAX_BYTES // 1_000_000} MB or {MAX_LINES:,} lines"
+            raise error(f"{path} is over {limits}; keep only the rows and columns that are needed.")
+        yield io.StringIO(content.decode("utf-8-sig"), newline="")
     except OSError as cause:
         raise error(f"Cannot read {path} ({cause.strerror}); check the path.") from cause
-    if len(content) > MAX_BYTES:
-        raise error(f"{path} is over {MAX_BYTES // 1_000_000} MB; keep only the rows and columns that are needed.")
-    return content.decode("utf-8-sig")
+    except (UnicodeDecodeError, csv.Error) as cause:
+        raise error(f"{path} is not a CSV file in UTF-8; save it again as 'CSV UTF-8'.") from cause
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

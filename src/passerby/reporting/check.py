@@ -7,12 +7,16 @@ from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
 import numpy as np
+import polars as pl
 from scipy.optimize import linear_sum_assignment
 
 from passerby.errors import LabelError, StoreError
-from passerby.reporting.labels import KINDS, Crossing, read_crossings, refuse
-from passerby.reporting.tables import CROSSINGS
-from passerby.site import Line
+from passerby.reporting.checked import Checked, save_check
+from passerby.reporting.hand_count import HandCount, compare_counts
+from passerby.reporting.labels import KINDS, Crossing, direction_of, read_crossings, refuse, some
+from passerby.reporting.study import Study
+from passerby.reporting.tally_sheet import is_hand_count
+from passerby.site import Line, Site
 from passerby.store import Store
 from passerby.tabular import folded
 from passerby.video.recording import Recording
@@ -86,19 +90,54 @@ class Check:
     def overall(self) -> Score:
         return sum(self.by_kind.values(), Score())
 
+    def shown(self, source: str) -> Checked:
+        """As text, for labels from the file of this name."""
+        rows = tuple(
+            (
+                kind,
+                f"{score.labelled:,}",
+                f"{score.counted:,}",
+                *(f"{share:.3f}" for share in (score.precision, score.recall, score.f1)),
+                "" if score.count_error is None else f"{score.count_error:+.1%}",
+            )
+            for kind, score in {**self.by_kind, "all": self.overall}.items()
+        )
+        header = "Kind", "Labelled", "Counted", "Precision", "Recall", "F1", "Count error"
+        return Checked(f"Checked crossing by crossing against {source}.", header, rows, self.notes)
 
-def check(folder: str | Path, labels: str | Path, *, all_files: bool = False) -> Check:
+
+def check(folder: str | Path, labels: str | Path, *, all_files: bool = False) -> Check | HandCount:
+    """Compare an output folder with labelled crossings or with a hand count by interval, as the table's header says.
+
+    The result is kept in the folder, for its report.
+    """
+    path = Path(labels)
+    with Store.existing(folder) as store:
+        site = _counting_site(store)
+        study = Study(store, site) if is_hand_count(path) else None
+    result = compare_counts(study, path) if study else check_crossings(folder, path, all_files=all_files)
+    try:
+        save_check(Path(folder), result.shown(path.name))
+    except StoreError as error:
+        return replace(result, notes=(*result.notes, f"The report will not show this check. {error}"))
+    return result
+
+
+def _counting_site(store: Store) -> Site:
+    if (site := store.site) is None or not site.lines:
+        raise StoreError(f"The run in {store.path.parent} has counted no line; run it again with --line or --site.")
+    return site
+
+
+def check_crossings(folder: str | Path, labels: Path, *, all_files: bool = False) -> Check:
     """Score the crossings in an output folder against a table of labels.
 
     Only the videos and lines that the labels name are scored, or all of them if the table has no rows. With
     `all_files`, a video that has no labels is scored too, as one in which nobody crosses.
     """
-    table, labels = Path(folder) / CROSSINGS, Path(labels)
     with Store.existing(folder) as store:
-        recordings, site = store.recordings(), store.site
-    if site is None or not site.lines or not table.is_file():
-        raise StoreError(f"The run in {folder} has counted no line; run it again with --line or --site.")
-
+        recordings, site = store.recordings(), _counting_site(store)
+        crossings = Study(store, site.model_copy(update={"leave_out": ()})).crossings
     run = _Run(recordings, site.lines)
     rows = read_crossings(labels)
     named = [(row, video) for row in rows if (video := run.video(row, labels))]
@@ -112,15 +151,16 @@ def check(folder: str | Path, labels: str | Path, *, all_files: bool = False) ->
     truth = [run.resolved(row, video, labels) for row, video in named if row.kind]
     files = {video.name for video in (recordings if all_files or not rows else (video for _, video in named))}
     lines = {label.line for label in truth} or {line.name for line in site.lines}
-    found = [run.resolved(row, video, table) for row in read_crossings(table) if (video := run.video(row, table))]
+    scored = crossings.filter(pl.col("file").is_in(list(files)), pl.col("line").is_in(list(lines)))
+    found = [Crossing(*row) for row in scored.select("file", "seconds", "kind", "direction", "line").iter_rows()]
 
     left_out = {
         "Labels were left out for videos that are not in the run": {r.file for r in rows if not run.video(r, labels)},
         "Videos with no labels were not scored": {video.name for video in recordings} - files,
         "Lines with no labels were not scored": {line.name for line in site.lines} - lines,
     }
-    notes = tuple(f"{what}: {_some(names)}." for what, names in left_out.items() if names)
-    return replace(score([row for row in found if row.file in files and row.line in lines], truth), notes=notes)
+    notes = tuple(f"{what}: {some(names)}." for what, names in left_out.items() if names)
+    return replace(score(found, truth), notes=notes)
 
 
 def score(found: Iterable[Crossing], labels: Iterable[Crossing]) -> Check:
@@ -196,31 +236,20 @@ class _Run:
             and all(a == b for a, b in zip(given.parent.parts[::-1], name.parent.parts[::-1], strict=False))
         }
         if len(fitting) > 1:
-            refuse(table, row.row, "file", row.file, f"say which video is meant: {_some(fitting)}")
+            refuse(table, row.row, "file", row.file, f"say which video is meant: {some(fitting)}")
         return next(iter(fitting.values()), None)
 
     def resolved(self, row: Crossing, video: Recording, table: Path) -> Crossing:
         if row.line and folded(row.line) not in self._lines:
-            refuse(table, row.row, "line", row.line, f"use {_some(line.name for line in self._lines.values())}")
+            refuse(table, row.row, "line", row.line, f"use {some(line.name for line in self._lines.values())}")
         lines = [self._lines[folded(row.line)]] if row.line else list(self._lines.values())
-        fitting = [(line.name, way) for line in lines if (way := _direction(line, row.direction))]
+        fitting = [(line.name, way) for line in lines if (way := direction_of(line, row.direction))]
         if not fitting:
-            ways = _some(name for line in lines for name in line.direction_names)
+            ways = some(name for line in lines for name in line.direction_names)
             refuse(table, row.row, "direction", row.direction, f"use one of {ways}")
         if len(fitting) > 1:
             raise LabelError(
-                f"Line {row.row} of {table} could be a crossing of any of {_some(name for name, _ in fitting)}; "
+                f"Line {row.row} of {table} could be a crossing of any of {some(name for name, _ in fitting)}; "
                 "say which in a column named 'line'."
             )
         return replace(row, file=video.name, line=fitting[0][0], direction=fitting[0][1])
-
-
-def _direction(line: Line, given: str) -> str | None:
-    """The line's name for a direction given by that name or as seen in the picture."""
-    spellings = (*line.picture_directions, *map(folded, line.direction_names))
-    return dict(zip(spellings, line.direction_names * 2, strict=True)).get(folded(given))
-
-
-def _some(names: Iterable[str], most: int = 5) -> str:
-    ordered = sorted(set(names))
-    return ", ".join(map(repr, ordered[:most])) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")

@@ -1,11 +1,13 @@
 """Reading tables of crossings, as a run writes them or as a person saves them from a spreadsheet."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 from passerby.errors import LabelError
+from passerby.site import Line
 from passerby.tabular import Row, folded, read_table
 
 KINDS = ("pedestrian", "cyclist", "wheelchair", "other")
@@ -34,7 +36,9 @@ def refuse(path: Path, row: int, column: str, value: object, fix: str) -> NoRetu
 
 def read_crossings(path: Path) -> list[Crossing]:
     """The rows of a table with the columns file, seconds, kind and direction, and perhaps line and sure."""
-    return [_crossing(row) for row in read_table(path, _REQUIRED, ("line", "sure")) if any(row[c] for c in _REQUIRED)]
+    example = f"{','.join(_REQUIRED)} or, for a hand count, start,end,direction,kind,count"
+    rows = read_table(path, _REQUIRED, ("line", "sure"), example=example)
+    return [_crossing(row) for row in rows if any(row[column] for column in _REQUIRED)]
 
 
 def _crossing(row: Row) -> Crossing:
@@ -59,3 +63,15 @@ def offset(text: str) -> float | None:
         return None
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in parts.groups("0"))
     return hours * 3600 + minutes * 60 + seconds
+
+
+def direction_of(line: Line, given: str) -> str | None:
+    """The line's name for a direction given by that name or as seen in the picture."""
+    spellings = (*line.picture_directions, *map(folded, line.direction_names))
+    return dict(zip(spellings, line.direction_names * 2, strict=True)).get(folded(given))
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """The first few names, for a message."""
+    ordered = sorted(set(names))
+    return ", ".join(map(repr, ordered[:most])) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")

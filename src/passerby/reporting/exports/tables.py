@@ -1,0 +1,74 @@
+"""A study's tables as Parquet files, or as one Excel workbook."""
+
+from contextlib import ExitStack
+from io import BytesIO
+from pathlib import Path
+
+import polars as pl
+
+from passerby.files import replacing
+from passerby.progress import Progress
+from passerby.reporting import summaries
+from passerby.reporting.exports.workbook import write_workbook
+from passerby.reporting.study import Study
+
+
+def export_parquet(study: Study, every: str, to: Path) -> list[Path]:
+    """A file for each table in the folder `to`. If `to` ends in .parquet it gets the counts, with the rest beside."""
+    tables = _tables(study, every)
+    if to.suffix.lower() == ".parquet" and not to.is_dir():
+        paths = [to if name == "counts" else to.with_stem(f"{to.stem}-{name}") for name in tables]
+    else:
+        paths = [to / f"{name}.parquet" for name in tables]
+    with ExitStack() as drafts:
+        for path, table in zip(paths, tables.values(), strict=True):
+            table.write_parquet(content := BytesIO())
+            drafts.enter_context(replacing(path)).write_bytes(content.getbuffer())
+    return paths
+
+
+def export_workbook(study: Study, every: str, to: Path, progress: Progress) -> Path:
+    """Totals and days first, then each table, then what the columns mean."""
+    totals = study.names.with_columns(count=pl.Series(list(study.totals.values()), dtype=pl.Int64))
+    tables = {"totals": totals}
+    if not (days := study.counts("1d").drop_nulls("start")).is_empty():
+        tables["days"] = days.select(pl.col("start").dt.date().alias("day"), *study.names.columns, "count", "coverage")
+    tables |= _tables(study, every)
+    about = {
+        "Site": study.site.name or study.folder.resolve().name,
+        "Times": f"On the clock in {study.zone}. utc_offset, in hours, tells the two apart where an hour repeats.",
+        "Coverage": "The share of an interval that was watched. Counts are not scaled up for the rest.",
+        "Empty counts": "Nothing was watched, which is not the same as zero.",
+    }
+    tables["about"] = pl.DataFrame({"topic": list(about), "note": list(about.values())})
+    write_workbook(to, {name.capitalize(): _for_spreadsheet(table) for name, table in tables.items()}, progress)
+    return to
+
+
+def _tables(study: Study, every: str) -> dict[str, pl.DataFrame]:
+    """As in the CSV files. Those that the site gives no ground for are left out."""
+    counts = study.counts(every)
+    if all(timeline.dated for timeline in study.timelines):
+        counts = counts.drop("file", "start_seconds", "end_seconds")
+    else:
+        undated = pl.col("start").is_null()
+        counts = counts.with_columns(
+            pl.when(undated).then(name).alias(name) for name in ("start_seconds", "end_seconds")
+        )
+    tables = {"counts": counts, "crossings": study.crossings.drop("clock", "at")}
+    if len(study.site.lines) > 1:
+        tables["flows"] = summaries.flows(study)
+    if study.site.ground:
+        tables["speeds"] = summaries.speeds(study)
+    if study.site.zones:
+        tables |= {"zones": summaries.zones(study), "stays": study.stays.drop("clock", "at")}
+    return tables
+
+
+def _for_spreadsheet(table: pl.DataFrame) -> pl.DataFrame:
+    """Excel has no time zones, so give local times, and the offset of the first in a last column."""
+    if not (times := [name for name, dtype in table.schema.items() if dtype == pl.Datetime]):
+        return table
+    first = pl.col(times[0]).dt
+    hours = (first.base_utc_offset() + first.dst_offset()).dt.total_minutes() / 60
+    return table.with_columns(pl.col(times).dt.replace_time_zone(None), utc_offset=hours)
