@@ -73,10 +73,12 @@ class Rule(Table):
     ] = ()
     """With no periods, always. Hours that pass midnight run on into the next day."""
 
-    def first_armed(self, start: float, end: float, zone: ZoneInfo) -> float | None:
-        """The first moment between two Unix times at which the schedule is on, by the clocks of `zone`."""
-        stretches = [stretch for period in self.schedule for stretch in _minutes(period)] or [(0, _WEEK)]
+    def first_armed(self, start: float, end: float, zone: ZoneInfo | None) -> float | None:
+        """The first moment between two times at which the schedule is on, by the clocks of `zone` if they are dated."""
+        stretches = [stretch for period in self.schedule for stretch in _minutes(period)]
         while start <= end:
+            if zone is None or not stretches:
+                return start
             local = datetime.fromtimestamp(start, zone)
             minute = local.weekday() * _DAY + 60 * local.hour + local.minute
             if any((minute - first) % _WEEK < length for first, length in stretches):

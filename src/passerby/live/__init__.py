@@ -1,0 +1,1 @@
+"""Live cameras: watching, alerts and their evidence, delivery, and the console."""

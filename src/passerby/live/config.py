@@ -1,0 +1,274 @@
+"""The node's file: its cameras, who is told of alerts, and where the console listens.
+
+Addresses may hold passwords, so no message here repeats a value.
+"""
+
+import ipaddress
+import re
+import tomllib
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from passerby.errors import PasserbyError
+from passerby.site.alerts import listed
+from passerby.site.table import Name, Table, repeated
+
+MAX_BYTES, MAX_CAMERAS, MAX_RECEIVERS = 1_000_000, 64, 64
+FAULTS = ("offline", "frozen", "covered", "moved")
+"""The kinds of alert that are about a camera itself."""
+_KINDS = ("pedestrian", "cyclist", "wheelchair", *FAULTS)
+
+_PATH, _SWITCH = 'a path in quotes, with forward slashes, such as "cameras/quay"', "true or false, without quotes"
+_FORMS = {
+    "version": "a whole number, such as 1",
+    "name": 'up to 64 letters, digits, spaces, dots and hyphens in quotes, such as "north-gate"',
+    "listen": 'an address and a port in quotes, such as "127.0.0.1:8600"',
+    "url": 'the console\'s address as others reach it, such as "https://gate.example.org:8600"',
+    "offline_after": "seconds, from 1 to 3600",
+    "camera": f"up to {MAX_CAMERAS} tables, each headed [[camera]]",
+    "source": 'an address such as "rtsp://192.0.2.7/stream", a USB camera such as "/dev/video0", or a video file',
+    "detector": '"hog-haar" or a model file in quotes, or leave it out',
+    "evidence": "a table headed [evidence]",
+    "days": "a number above 0, such as 30",
+    "gigabytes": "a number above 0, such as 5",
+    "seconds_before": "a number from 0 to 60",
+    "seconds_after": "a number from 0 to 60",
+    "notify": f"up to {MAX_RECEIVERS} tables, each headed [[notify]]",
+    "webhook": 'an address in quotes that begins "https://" or "http://"',
+    "mqtt": 'an address in quotes such as "mqtt://user:password@192.0.2.9:1883", or with "mqtts://" for TLS',
+    "apprise": 'an Apprise address in quotes, such as "mailtos://user:password@example.org"',
+    "headers": 'plain ASCII names and values, such as { Authorization = "Bearer abc" }',
+    "cameras": "a list of cameras' names in quotes",
+    "zones": "a list of zones' and lines' names in quotes",
+    "kinds": f"a list from {', '.join(_KINDS)}, each in quotes",
+    "after": "seconds, from 0 to 86400",
+    **dict.fromkeys(("data", "certificate", "key", "site", "out"), _PATH),
+    **dict.fromkeys(("learn", "ends", "snapshot"), _SWITCH),
+}
+
+
+def _require(sound: object) -> None:
+    """Otherwise the key's form is the message."""
+    if not sound:
+        raise PydanticCustomError("form", "not valid")
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    _require(not re.search(r"[\x00-\x1f]", str(path)))  # A Windows path in double quotes has escapes in it.
+    return (info.context or Path()) / path.expanduser()
+
+
+def _address(schemes: tuple[str, ...], secret: SecretStr) -> SecretStr:
+    scheme, _, rest = secret.get_secret_value().strip().partition("://")
+    try:
+        parts = urlsplit(text := f"{scheme.lower()}://{rest}")
+        port = parts.port
+    except ValueError:
+        raise ValueError("the address cannot be read; in a password, write / as %2F, ? as %3F and # as %23") from None
+    _require(parts.scheme in schemes and parts.hostname and port != 0 and not re.search(r"\s", text))
+    return SecretStr(text)
+
+
+def _between(least: float, most: float) -> Any:
+    return Field(strict=True, ge=least, le=most)
+
+
+Label = Annotated[str, Field(pattern=r"^\w[\w .-]{0,63}$")]
+"""A name that is safe in an address, a topic and a path."""
+Place = Annotated[Path, AfterValidator(_beside_the_file)]
+Switch = Annotated[bool, Field(strict=True)]
+_Header = Annotated[str, Field(pattern=r"^[ -~]+$")]
+
+
+class _Table(Table):
+    outer_keys: ClassVar[set[str]] = {"listen", "url", "data", "certificate", "key", "offline_after"}
+
+    @classmethod
+    def _advice(cls, key: str, keys: list[str]) -> str:
+        return "move it above the first heading" if key in cls.outer_keys else super()._advice(key, keys)
+
+
+class CameraConfig(_Table):
+    name: Label
+    source: SecretStr
+    site: Place
+    out: Place
+    detector: str | None = None
+    learn: Switch = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_it(cls, table: Any) -> Any:
+        if isinstance(table, dict) and "name" in table:
+            return {"site": f"{table['name']}.toml", "out": str(table["name"])} | table
+        return table
+
+    @field_validator("detector")
+    @classmethod
+    def _name_or_file(cls, detector: str, info: ValidationInfo) -> str:
+        _require(detector not in ("student", "teacher"))
+        return str(_beside_the_file(Path(detector), info)) if Path(detector).suffix else detector
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _stream_device_or_file(cls, source: Any, info: ValidationInfo) -> Any:
+        _require(isinstance(source, str | int))
+        if "://" in (text := str(source).strip()):
+            return _address(("rtsp", "rtsps", "http", "https"), SecretStr(text))
+        if text.isdigit() or text.startswith("/dev/"):
+            return text
+        path = _beside_the_file(Path(text), info)
+        if not path.is_file():
+            raise ValueError('the source is not a file that exists; check the path, or begin it with "rtsp://"')
+        return str(path.absolute())
+
+
+class Keeping(_Table):
+    """How much evidence is kept."""
+
+    days: Annotated[float, _between(1e-6, 36_500)] = 30.0
+    gigabytes: Annotated[float, _between(1e-6, 1e6)] = 5.0
+    seconds_before: Annotated[float, _between(0, 60)] = 5.0
+    seconds_after: Annotated[float, _between(0, 60)] = 5.0
+
+
+class Route(_Table):
+    """One receiver, and which alerts it gets."""
+
+    name: Label | None = None
+    webhook: Annotated[SecretStr, AfterValidator(partial(_address, ("http", "https")))] | None = None
+    mqtt: Annotated[SecretStr, AfterValidator(partial(_address, ("mqtt", "mqtts")))] | None = None
+    apprise: SecretStr | None = None
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], _Header] = Field(default={}, repr=False)
+    cameras: Annotated[tuple[Name, ...], BeforeValidator(listed)] = ()
+    zones: Annotated[tuple[Name, ...], BeforeValidator(listed)] = ()
+    kinds: Annotated[tuple[Annotated[str, AfterValidator(str.lower)], ...], BeforeValidator(listed)] = ()
+    after: Annotated[float, _between(0, 86_400)] = 0.0
+    """If above 0, it gets only the alerts that nobody has acknowledged within this many seconds."""
+    ends: Switch = False
+    snapshot: Switch = False
+
+    @property
+    def medium(self) -> Literal["webhook", "mqtt", "apprise"]:
+        return "webhook" if self.webhook else "mqtt" if self.mqtt else "apprise"
+
+    def wants(self, camera: str, zone: str | None, kind: str) -> bool:
+        """A camera's own faults have no zone, and pass a list of zones."""
+        chosen = (self.cameras, camera), (self.zones, zone), (self.kinds, kind)
+        return all(not names or not name or name.casefold() in map(str.casefold, names) for names, name in chosen)
+
+    @field_validator("kinds")
+    @classmethod
+    def _known_kinds(cls, kinds: tuple[str, ...]) -> tuple[str, ...]:
+        _require(set(kinds) <= set(_KINDS))
+        return kinds
+
+    @model_validator(mode="after")
+    def _one_receiver(self) -> Self:
+        if sum(map(bool, (self.webhook, self.mqtt, self.apprise))) != 1:
+            raise ValueError("there must be exactly one of webhook, mqtt and apprise; give each its own [[notify]]")
+        for key, medium in (("headers", "webhook"), ("snapshot", "apprise")):
+            if getattr(self, key) and self.medium != medium:
+                raise ValueError(f"{key!r} works only with {medium}; take it out")
+        return self
+
+
+class Config(_Table):
+    version: Annotated[int, Field(strict=True, ge=1)] = 1
+    name: Label
+    listen: Annotated[str, Field(pattern=r"^(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}$")] = "127.0.0.1:8600"
+    url: Annotated[str, Field(pattern=r"^https?://[^/\s@]+/?$")] | None = None
+    data: Place
+    certificate: Place | None = None
+    key: Place | None = None
+    offline_after: Annotated[float, _between(1, 3600)] = 10.0
+    evidence: Keeping = Keeping()
+    cameras: tuple[CameraConfig, ...] = Field(default=(), alias="camera", max_length=MAX_CAMERAS)
+    notify: tuple[Route, ...] = Field(default=(), max_length=MAX_RECEIVERS)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read a node's file, whose paths count from its own folder, or raise `PasserbyError`."""
+        try:
+            with path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+            if len(content) > MAX_BYTES:
+                raise PasserbyError(f"{path} is over 1 MB, too large for a node's file; check that it is the one.")
+            return cls.model_validate(tomllib.loads(content.decode("utf-8-sig")), context=path.absolute().parent)
+        except OSError as error:
+            raise PasserbyError(f"Cannot read the node's file {path} ({error.strerror}); check the path.") from None
+        except UnicodeDecodeError:
+            raise PasserbyError(f"{path} is not UTF-8 text; save it again with the encoding UTF-8.") from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise PasserbyError(f"{path} is not valid TOML: {error}; correct it there.") from None
+        except ValidationError as error:
+            raise PasserbyError(_explained(error, str(path))) from None
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
+
+    @property
+    def tls(self) -> bool:
+        """Always, beyond loopback."""
+        try:
+            return bool(self.certificate) or not ipaddress.ip_address(self.address[0]).is_loopback
+        except ValueError:
+            return self.address[0] != "localhost"
+
+    @property
+    def routes(self) -> dict[str, Route]:
+        """By name. One without a name is called after its medium and its place among those, such as `webhook 2`."""
+        media = [route.medium for route in self.notify]
+        return {
+            route.name or f"{route.medium} {media[: number + 1].count(route.medium)}": route
+            for number, route in enumerate(self.notify)
+        }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _data_beside_it(cls, table: Any) -> Any:
+        return {"data": f"{table['name']}-data"} | table if isinstance(table, dict) and "name" in table else table
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [camera.name.casefold() for camera in self.cameras]
+        if name := repeated(names):
+            raise ValueError(f"two cameras are named {name!r}; give each its own name")
+        if repeated(str(camera.out.resolve()) for camera in self.cameras):
+            raise ValueError("two cameras have the same out folder; give each its own")
+        if len(self.routes) < len(self.notify):
+            raise ValueError("two [[notify]] tables have the same name; give each its own")
+        if unknown := [name for route in self.notify for name in route.cameras if name.casefold() not in names]:
+            raise ValueError(f"[[notify]] lists {unknown[0]!r}, which is not a camera; use a [[camera]]'s name")
+        if bool(self.certificate) != bool(self.key):
+            raise ValueError("certificate and key go together; give both or neither")
+        if self.address[1] > 65_535:
+            raise ValueError("the port is above 65535; choose one such as 8600")
+        return self
+
+
+def _explained(error: ValidationError, path: str) -> str:
+    first = error.errors()[0]
+    where = first["loc"]
+    if len(where) > 1 and isinstance(where[1], int):
+        path = f"[[{where[0]}]] number {where[1] + 1} of {path}"
+    if first["type"] == "value_error":
+        return f"In {path}, {first['ctx']['error']}."
+    key = next(part for part in reversed(where[:3]) if part in _FORMS)
+    return f"In {path}, {key!r} is {'missing' if first['type'] == 'missing' else 'not valid'}; give {_FORMS[key]}."

@@ -1,0 +1,96 @@
+"""All that the cameras hand over to be stored. Each sort of work has one thread, so no camera waits for the disk."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from passerby.errors import PasserbyError, StoreError
+from passerby.files import write_whole
+from passerby.live.evidence import Evidence
+from passerby.live.journal import ENDED, RAISED, Alert, Journal
+from passerby.live.ledger import Ledger, Stretch
+from passerby.live.sources import Piece
+from passerby.live.tape import write_clip
+from passerby.live.teacher import SharedTeacher
+from passerby.rules.masks import Masks
+
+_MOST_CLIPS_WAITING = 64
+log = logging.getLogger(__name__)
+
+
+class Desk:
+    def __init__(self, journal: Journal, evidence: Evidence, teacher: SharedTeacher, stop: threading.Event) -> None:
+        self.journal, self.evidence, self._stop = journal, evidence, stop
+        self._threads = {
+            "alerts": ThreadPoolExecutor(1, "alerts"),
+            "clips": ThreadPoolExecutor(1, "clips"),
+            "counts": ThreadPoolExecutor(1, "counts", teacher.be_patient),
+        }
+        self._clip_places = threading.Semaphore(_MOST_CLIPS_WAITING)
+        self.problems: dict[str, str] = {}
+        """The latest failure of each sort of work, until it next succeeds."""
+
+    def raised(self, alert: Alert, snapshot: Callable[[], bytes] | None) -> None:
+        def store() -> None:
+            with suppress(StoreError):
+                if snapshot:
+                    write_whole(self.evidence.snapshot(alert.id), snapshot())
+            self._record(RAISED, asdict(alert))
+
+        log.info("%s: alert, %s.", alert.camera, f"{alert.kind} at {alert.zone}" if alert.zone else alert.kind)
+        self._submit("alerts", store)
+
+    def ended(self, id: str, time: float) -> None:
+        self._submit("alerts", lambda: self._record(ENDED, {"id": id, "end": time}))
+
+    def clip(self, path: Path, pieces: list[Piece], masks: Masks) -> None:
+        def store() -> None:
+            self._clip_places.release()
+            write_clip(path, pieces, masks)
+
+        if self._clip_places.acquire(blocking=False):
+            self._submit("clips", store)
+        else:
+            log.warning("A clip was dropped, since they come faster than they can be written; shorten them.")
+
+    def count(self, ledger: Ledger, stretch: Stretch) -> None:
+        self._submit("counts", lambda: ledger.add(stretch))
+
+    def close(self) -> None:
+        """Finish all that was handed over."""
+        for thread in self._threads.values():
+            thread.shutdown()
+
+    def _record(self, type: str, data: dict[str, object]) -> None:
+        """An alert waits for as long as the disk is full."""
+        while True:
+            try:
+                self.journal.events.add(type, data)
+                break
+            except StoreError as error:
+                self._complain("alerts", str(error))
+                if self._stop.wait(1.0):
+                    raise
+        self.journal.catch_up()
+
+    def _submit(self, sort: str, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+                self.problems.pop(sort, None)
+            except PasserbyError as error:
+                self._complain(sort, str(error))
+            except Exception:
+                log.exception("Storing %s failed.", sort)
+
+        with suppress(RuntimeError):  # A camera that was stuck may wake after the desk has closed.
+            self._threads[sort].submit(guarded)
+
+    def _complain(self, sort: str, problem: str) -> None:
+        if self.problems.get(sort) != problem:
+            log.error("%s", problem)
+        self.problems[sort] = problem

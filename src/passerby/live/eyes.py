@@ -1,0 +1,64 @@
+"""Who detects for one live camera."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from passerby.archive import folder as folders
+from passerby.crew import Crew
+from passerby.detect.choice import choose
+from passerby.detect.finders import OwnDetector
+from passerby.detect.teacher import Teacher
+from passerby.kinds import COUNTED, Kind
+from passerby.live.config import CameraConfig
+from passerby.pipeline import Pipeline
+from passerby.rules.masks import Masks
+from passerby.scene.condition import contrast
+from passerby.scene.model import Choice, SiteModel
+from passerby.video.frame import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Eyes:
+    """The caller's `own` detector, else the user's `choice`, else the model's, else the teacher."""
+
+    teacher: Teacher
+    model: SiteModel | None = None
+    choice: Choice | None = None
+    own: OwnDetector | None = None
+
+    @classmethod
+    def of(cls, camera: CameraConfig, teacher: Teacher, own: OwnDetector | None) -> Self:
+        choice = choose(camera.detector)
+        assert not isinstance(choice, str)
+        eyes = cls(teacher.with_head(folders.load_head(camera.out)), folders.load_model(camera.out), choice, own)
+        assert eyes.kinds  # This loads the detector, so that a bad one is refused at the start.
+        return eyes
+
+    @property
+    def name(self) -> str:
+        if self.own or self.choice:
+            return self.choice.name if self.choice and not self.own else "custom"
+        return self.model.detector if self.model else "teacher"
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        return COUNTED if self.own else self._crew.kinds
+
+    def light(self, frame: Frame) -> float:
+        """The picture's contrast, as a share of the best that was learned."""
+        if not self.model:
+            return 1.0
+        return contrast(frame.luma(self.model.view.working_size)) / max(*map(contrast, self.model.backgrounds), 1)
+
+    def pipeline(self, first: Frame, masks: Masks) -> Pipeline:
+        if self.own:
+            return Pipeline.custom(self.own, first.size, masks=masks)
+        if self.choice or not self.model:
+            return self._crew.start(first, masks)
+        view = self.model.view.dimmed(self.light(first))
+        return self._crew.pipeline(view, first.luma(view.working_size), masks)
+
+    @cached_property
+    def _crew(self) -> Crew:
+        return Crew(self.model, self.teacher, self.choice)

@@ -1,0 +1,200 @@
+"""The alerts as they now stand, and the messages that wait to be sent.
+
+Both are worked out from the log of events, in one transaction, and whatever order the events arrive in. So an alert
+that is in the log cannot be lost on its way to a receiver.
+"""
+
+import json
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from passerby.live.config import Route
+from passerby.store.events import Event, Events
+from passerby.store.sqlite import Database
+
+RAISED, ENDED, ACKNOWLEDGED, MARKED, HELD = (
+    f"alert.{s}" for s in ("raised", "ended", "acknowledged", "marked", "held")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    id: str
+    time: float
+    node: str
+    camera: str
+    zone: str | None
+    """Or the line. None for a camera's own fault."""
+    kind: str
+    track: int | None = None
+    direction: str | None = None
+    box: tuple[float, ...] | None = None
+    timezone: str = "UTC"
+    end: float | None = None
+    acknowledged_by: str | None = None
+    false: bool = False
+    held: bool = False
+
+    def public(self) -> dict[str, Any]:
+        """As receivers and the API give it."""
+        shown = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "timezone"}
+        for key in ("time", "end") if self.end is not None else ("time",):
+            shown[key] = datetime.fromtimestamp(shown[key], ZoneInfo(self.timezone)).isoformat(timespec="milliseconds")
+        return shown | {"duration": None if self.end is None else round(self.end - self.time, 3)}
+
+
+class Message(NamedTuple):
+    number: int
+    event: str
+    """`start`, `escalation`, `end` or `test`."""
+    alert: Alert
+
+
+_COLUMNS = [field.name for field in fields(Alert)]
+_SELECT = "SELECT " + ", ".join(f'"{name}"' for name in _COLUMNS)
+_SETS = {
+    RAISED: _COLUMNS[1 : _COLUMNS.index("end")],
+    ENDED: ["end"],
+    ACKNOWLEDGED: ["acknowledged_by"],
+    MARKED: ["false"],
+    HELD: ["held"],
+}
+
+
+class Journal(Database):
+    application_id = int.from_bytes(b"PsAl")
+    migrations = (
+        """
+        CREATE TABLE alerts (
+            id TEXT PRIMARY KEY, time REAL, node TEXT, camera TEXT, zone TEXT, kind TEXT, track INTEGER,
+            direction TEXT, box TEXT, timezone TEXT, "end" REAL, acknowledged_by TEXT,
+            "false" INTEGER NOT NULL DEFAULT 0, held INTEGER NOT NULL DEFAULT 0
+        );
+        CREATE INDEX alerts_by_time ON alerts (time);
+        CREATE INDEX open_alerts ON alerts (time) WHERE "end" IS NULL;
+        CREATE TABLE latest (alert TEXT, type TEXT, clock INTEGER, node TEXT, PRIMARY KEY (alert, type)) WITHOUT ROWID;
+        CREATE TABLE outbox (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, receiver TEXT NOT NULL, alert TEXT NOT NULL, event TEXT NOT NULL,
+            due REAL NOT NULL, tries INTEGER NOT NULL DEFAULT 0
+        );
+        CREATE INDEX outbox_in_turn ON outbox (receiver, tries, number);
+        CREATE INDEX outbox_by_alert ON outbox (alert);
+        CREATE TABLE mark (arrival INTEGER NOT NULL)
+        """,
+    )
+
+    def __init__(self, folder: Path, events: Events, routes: Mapping[str, Route]) -> None:
+        super().__init__(folder / "alerts.db", private=True)
+        self.events, self._routes = events, routes
+        self.changed = threading.Condition()
+        self.version = 0
+        """Rises with every event, and `changed` is told."""
+        self.catch_up()
+
+    def record(self, type: str, data: Mapping[str, Any], user: str = "") -> None:
+        """Add any event to the log, and act on it."""
+        self.events.add(type, data, user=user)
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Act on the events that the log has gained. A journal that is built anew sends nothing for the old ones."""
+        with self._transaction():
+            known = self._rows("SELECT arrival FROM mark")
+            events, mark = self.events.since(known[0][0] if known else 0)
+            while events:
+                for event in events:
+                    if event.type in _SETS and self._apply(event) and known:
+                        self._route(event)
+                events, mark = self.events.since(mark)
+            self._rows("REPLACE INTO mark (rowid, arrival) VALUES (1, ?)", mark)
+        with self.changed:
+            self.version = max(self.version, mark)
+            self.changed.notify_all()
+
+    def get(self, id: str) -> Alert | None:
+        return next(iter(self.search(id=id)), None)
+
+    def search(
+        self,
+        *,
+        since: float | None = None,
+        until: float | None = None,
+        open: bool | None = None,
+        acknowledged: bool | None = None,
+        limit: int = -1,
+        **equal: str | bool | None,
+    ) -> list[Alert]:
+        """Newest first. `equal` names fields of `Alert`, and None stands for any value."""
+        terms: dict[str, object] = {f'"{_COLUMNS[_COLUMNS.index(name)]}" = ?': value for name, value in equal.items()}
+        terms |= {"time >= ?": since, "time < ?": until, "(acknowledged_by IS NOT NULL) = ?": acknowledged}
+        terms = {term: value for term, value in terms.items() if value is not None}
+        ended = {None: [], True: ['"end" IS NULL'], False: ['"end" IS NOT NULL']}[open]
+        query = f"{_SELECT} FROM alerts WHERE {' AND '.join(['time IS NOT NULL', *ended, *terms])}"
+        return [_alert(row) for row in self._rows(f"{query} ORDER BY time DESC LIMIT ?", *terms.values(), limit)]
+
+    def totals(self) -> list[tuple[str, str, str, int, int, int]]:
+        """For each camera, zone and kind: how many alerts there were, are open, and are unacknowledged."""
+        return self._rows(
+            """SELECT camera, ifnull(zone, ''), kind, count(*), sum("end" IS NULL), sum(acknowledged_by IS NULL)
+            FROM alerts WHERE node = ? GROUP BY 1, 2, 3""",
+            self.events.node,
+        )
+
+    def next_message(self, receiver: str, now: float) -> Message | None:
+        """The least tried goes first, so that one which is always refused holds up no other."""
+        rows = self._rows(
+            """SELECT number, event, alert FROM outbox AS this WHERE receiver = ?1 AND due <= ?2 AND NOT EXISTS (
+                SELECT 1 FROM outbox INDEXED BY outbox_by_alert
+                WHERE alert = this.alert AND receiver = ?1 AND number < this.number
+            ) ORDER BY tries, number LIMIT 1""",
+            *(receiver, now),
+        )
+        return Message(*rows[0][:2], alert) if rows and (alert := self.get(rows[0][2])) else None
+
+    def settle(self, message: Message, *, taken: bool) -> None:
+        query = "DELETE FROM outbox" if taken else "UPDATE outbox SET tries = tries + 1"
+        self._rows(f"{query} WHERE number = ?", message.number)
+
+    def waiting(self, receiver: str, now: float) -> int:
+        return self._rows("SELECT count(*) FROM outbox WHERE receiver = ? AND due <= ?", receiver, now)[0][0]
+
+    def _apply(self, event: Event) -> bool:
+        """Of two events of one type about one alert, the later by the logical clock holds."""
+        id, columns = event.data["id"], _SETS[event.type]
+        if not self._rows(
+            """INSERT INTO latest VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET clock = ?3, node = ?4
+            WHERE (clock, node) < (?3, ?4) RETURNING 1""",
+            *(id, event.type, event.clock, event.node),
+        ):
+            return False
+        values = event.data | {"acknowledged_by": event.user, "box": json.dumps(event.data.get("box"))}
+        self._rows("INSERT OR IGNORE INTO alerts (id) VALUES (?)", id)
+        changes = ", ".join(f'"{name}" = ?' for name in columns)
+        self._rows(f"UPDATE alerts SET {changes} WHERE id = ?", *map(values.get, columns), id)
+        return True
+
+    def _route(self, event: Event) -> None:
+        if not (alert := self.get(event.data["id"])) or alert.node != self.events.node:
+            return
+        if event.type == ACKNOWLEDGED:
+            self._rows("DELETE FROM outbox WHERE alert = ? AND event = 'escalation'", alert.id)
+        for name, route in self._routes.items():
+            if event.type == RAISED:
+                what, due = ("escalation", event.time + route.after) if route.after else ("start", 0.0)
+            elif event.type == ENDED and route.ends and not route.after:
+                what, due = "end", 0.0
+            else:
+                continue
+            if route.wants(alert.camera, alert.zone, alert.kind):
+                self._rows("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, 0)", name, alert.id, what, due)
+
+
+def _alert(row: tuple[Any, ...]) -> Alert:
+    values = dict(zip(_COLUMNS, row, strict=True))
+    box = json.loads(values["box"])
+    return Alert(**values | {"box": box and tuple(box), "false": bool(values["false"]), "held": bool(values["held"])})

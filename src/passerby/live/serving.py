@@ -1,0 +1,54 @@
+"""Run a node and its console until told to stop."""
+
+import signal
+import threading
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+from passerby.detect.finders import OwnDetector
+from passerby.errors import PasserbyError
+from passerby.files import Location
+from passerby.live.config import Config
+
+_EXTRA = ("apprise", "argon2", "cryptography", "httpx", "paho", "prometheus_client")
+
+
+def serve(
+    node: Location,
+    *,
+    detector: OwnDetector | None = None,
+    teacher: Location | None = None,
+    setup: bool = False,
+    announce: Callable[[str], object] = print,
+    stop: threading.Event | None = None,
+) -> None:
+    """Watch the cameras in a node's file until `stop` is set or, without one, until SIGTERM or Ctrl-C.
+
+    `detector` is called from each camera's thread. `announce` is given the console's address, and a one-time set-up
+    link if there is no user yet or `setup` asks for one.
+    """
+    if not all(map(find_spec, _EXTRA)):
+        raise PasserbyError("Serving needs more libraries; install Passerby with its extra, as passerby[serve].")
+    if stop is None:
+        stop = asked = threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: asked.set())
+    config = Config.load(Path(node))
+
+    from passerby.live.node import Node
+    from passerby.live.web.server import Console, listen
+
+    with (
+        listen(config) as socket,
+        Node(config, detector=detector, teacher=Path(teacher) if teacher else None) as running,
+        Console(running, socket) as console,
+    ):
+        count = len(config.cameras)
+        announce(f"Watching {count} camera{'s' * (count != 1)}. The console is at {console.url}")
+        if console.fingerprint:
+            announce(f"Its certificate is its own, so browsers will warn. SHA-256: {console.fingerprint}")
+        if setup or not running.accounts.users:
+            announce(f"To make an administrator, open {console.url}/login?setup={running.accounts.offer_setup()}")
+        while not stop.wait(1.0):
+            pass

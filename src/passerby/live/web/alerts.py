@@ -1,0 +1,155 @@
+"""Routes for alerts and their evidence."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel
+
+from passerby.live.journal import ACKNOWLEDGED, HELD, MARKED, Alert
+from passerby.live.node import Node
+from passerby.live.web.guard import Operator, ThisNode
+from passerby.reporting.tables import csv_bytes
+
+router = APIRouter(prefix="/api")
+_MOST_EXPORTED = 200_000
+_EXPORTED = [
+    "time",
+    "node",
+    "camera",
+    "zone",
+    "kind",
+    "track",
+    "duration",
+    "direction",
+    "acknowledged_by",
+    "false",
+    "held",
+    "id",
+]
+
+
+@dataclass
+class Search:
+    """Times with no offset are this machine's."""
+
+    node: str | None = None
+    camera: str | None = None
+    zone: str | None = None
+    kind: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    open: bool | None = None
+    acknowledged: bool | None = None
+    false: bool | None = None
+    held: bool | None = None
+
+    def among(self, here: Node, limit: int) -> list[Alert]:
+        try:
+            times = {key: value.timestamp() for key, value in vars(self).items() if isinstance(value, datetime)}
+        except (ValueError, OverflowError):
+            raise HTTPException(422, "That time is out of range; check its year.") from None
+        return here.journal.search(**vars(self) | times, limit=limit)
+
+
+class Switch(BaseModel):
+    value: bool = True
+
+
+def _alert(id: str, here: ThisNode) -> Alert:
+    if not (alert := here.journal.get(id)):
+        raise HTTPException(404, "There is no such alert.")
+    return alert
+
+
+Chosen = Annotated[Alert, Depends(_alert)]
+
+
+@router.get("/changes")
+async def changes(here: ThisNode, after: int = -1, wait: Annotated[float, Query(ge=0, le=60)] = 20) -> dict[str, int]:
+    """Answers as soon as `version` differs from `after`, or once `wait` seconds have passed."""
+    for _ in range(round(wait * 20)):
+        if here.journal.version != after or here.stopping.is_set():
+            break
+        await asyncio.sleep(0.05)
+    return {"version": here.journal.version}
+
+
+@router.get("/alerts")
+def search(
+    here: ThisNode, terms: Annotated[Search, Depends()], limit: Annotated[int, Query(ge=1, le=1000)] = 100
+) -> list[dict[str, Any]]:
+    """Newest first."""
+    return [_shown(alert, here) for alert in terms.among(here, limit)]
+
+
+@router.get("/alerts.csv")
+def export(here: ThisNode, terms: Annotated[Search, Depends()]) -> Response:
+    """The same search as a table, oldest first."""
+    if len(found := terms.among(here, _MOST_EXPORTED + 1)) > _MOST_EXPORTED:
+        raise HTTPException(400, f"That is over {_MOST_EXPORTED:,} alerts; export a shorter period.")
+    types = dict.fromkeys(_EXPORTED, pl.String) | {"track": pl.Int64, "duration": pl.Float64}
+    schema: dict[str, Any] = types | {"false": pl.Boolean, "held": pl.Boolean}
+    table = pl.DataFrame([alert.public() for alert in reversed(found)], schema)
+    return Response(csv_bytes(table), 200, {"Content-Disposition": "attachment; filename=alerts.csv"}, "text/csv")
+
+
+@router.get("/alerts/{id}")
+def one(alert: Chosen, here: ThisNode) -> dict[str, Any]:
+    return _shown(alert, here)
+
+
+@router.get("/alerts/{id}/snapshot.jpg")
+def snapshot(alert: Chosen, here: ThisNode) -> Response:
+    return _evidence(here.evidence.snapshot(alert.id))
+
+
+@router.get("/alerts/{id}/clip.mp4")
+def clip(alert: Chosen, here: ThisNode) -> Response:
+    return _evidence(here.evidence.clip(alert.id))
+
+
+@router.get("/alerts/{id}/now.jpg")
+def where_now(alert: Chosen, here: ThisNode) -> Response:
+    """The live picture with only this person marked. The header `Unseen-Seconds` says how old the mark is."""
+    camera = here.cameras.get(alert.camera)
+    if not (camera and (sight := camera.sight) and (last := camera.whereabouts(alert.id))):
+        raise HTTPException(404, "This person is no longer followed.")
+    unseen = {"Unseen-Seconds": f"{max(sight.frame.time - last[1], 0):.1f}"}
+    return Response(sight.picture(camera.site, width=960, only=last[0]), 200, unseen, "image/jpeg")
+
+
+@router.post("/alerts/{id}/acknowledge", status_code=204)
+def acknowledge(account: Operator, alert: Chosen, here: ThisNode) -> None:
+    """Say that someone is dealing with it, which stops its escalation."""
+    if not alert.acknowledged_by:
+        here.journal.record(ACKNOWLEDGED, {"id": alert.id}, account.name)
+
+
+@router.post("/alerts/{id}/false", status_code=204)
+def mark(account: Operator, alert: Chosen, here: ThisNode, switch: Switch) -> None:
+    """Say that nobody was there, which acknowledges it too, and which the next learning uses."""
+    here.journal.record(MARKED, {"id": alert.id, "false": switch.value}, account.name)
+    acknowledge(account, alert, here)
+
+
+@router.post("/alerts/{id}/hold", status_code=204)
+def hold(account: Operator, alert: Chosen, here: ThisNode, switch: Switch) -> None:
+    """Keep its snapshot and clip from expiring."""
+    here.journal.record(HELD, {"id": alert.id, "held": switch.value}, account.name)
+
+
+def _shown(alert: Alert, here: Node) -> dict[str, Any]:
+    kept = {"snapshot": here.evidence.snapshot(alert.id).exists(), "clip": here.evidence.clip(alert.id).exists()}
+    return alert.public() | kept
+
+
+def _evidence(path: Path) -> Response:
+    if not path.exists():
+        raise HTTPException(404, "This has expired, or is not written yet.")
+    return FileResponse(path, headers={"Cache-Control": "private, max-age=300"})
