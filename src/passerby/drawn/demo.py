@@ -19,6 +19,12 @@ from passerby.track.path import Track
 DEFAULT = "passerby-demo"
 _PICTURED_SECOND = 11
 _COLOURS = {Kind.PEDESTRIAN: (255, 214, 64), Kind.CYCLIST: (64, 224, 255)}
+_GROUND = """
+# Four points on the path, then its sides and first diagonal, taking people to be 1.7 m tall. They give speeds.
+[ground]
+points = [[170, 212], [470, 212], [570, 338], [70, 338]]
+metres = [7.89, 6.73, 7.56, 6.73, 10.24]
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +41,8 @@ def demo(out: Location = DEFAULT, *, teacher: Location | None = None, progress: 
     drawn = folder / "drawn-clip"
     with writing(drawn):
         clip = write_clip(drawn)
+        with (drawn / "site.toml").open("a", encoding="utf-8") as site:
+            site.write(_GROUND)
     result = run(clip, site=drawn / "site.toml", out=folder, teacher=teacher, progress=progress)
     with Store.existing(folder) as store:
         _, start, _, tracks = next(store.pieces())

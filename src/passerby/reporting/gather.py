@@ -11,7 +11,7 @@ from passerby.boxes import Array, Size, feet
 from passerby.errors import StoreError
 from passerby.kinds import Kind
 from passerby.reporting.periods import HOUR, Window, within, without
-from passerby.reporting.review import SAME_SECONDS, Measured, Review
+from passerby.reporting.review import Measured, Review
 from passerby.rules.ground import homography
 from passerby.rules.lines import TIMED_CROSSING, Gates, untimed
 from passerby.rules.zones import Areas
@@ -19,7 +19,6 @@ from passerby.site import Site
 from passerby.store import Store
 from passerby.store.snapshot import Snapshot
 from passerby.track.bundle import Bundle
-from passerby.track.path import Track
 from passerby.video.recording import UTC_CLOCK
 
 PATHS = 250
@@ -52,6 +51,7 @@ class Timeline:
 @dataclass(frozen=True)
 class Gathered:
     size: Size
+    detectors: list[str]
     kinds: tuple[Kind, ...]
     timelines: list[Timeline]
     paths: list[tuple[Kind, Array]]
@@ -84,10 +84,9 @@ def _gathered(store: Store, snapshot: Snapshot, site: Site, window: Window) -> G
         ahead, excluded = site.clock_ahead_seconds, window.excluded
         if clock != UTC_CLOCK:
             ahead, excluded = 0.0, _ALWAYS if window.bounded else nothing
-        reviewed = np.sort([verdict.at.time for verdict in review.verdicts.values() if verdict.at.clock == clock])
         gates, areas = Gates(site.lines, snapshot.size, matrix), Areas(site.zones, snapshot.size)
         for bundle in snapshot.bundles(clock, window.start + ahead - margin, window.end + ahead + margin):
-            _put_kinds_right(bundle, review, clock, reviewed)
+            review.bundle(clock, bundle)
             gates.add(bundle)
             areas.add(bundle)
             sample.add(bundle, excluded + ahead)
@@ -96,20 +95,7 @@ def _gathered(store: Store, snapshot: Snapshot, site: Site, window: Window) -> G
         found = _corrected(gates.crossings(), review, clock), areas.stays()
         if excluded is not _ALWAYS:
             timelines.append(Timeline(clock, list(files), np.array(spans).T, ahead, excluded, seen, *found))
-    return Gathered(snapshot.size, kinds, timelines, sample.paths(), review.measured(store))
-
-
-def _put_kinds_right(bundle: Bundle, review: Review, clock: str, reviewed: Array) -> None:
-    """Show the review those tracks that pass near the time of a verdict."""
-    if len(reviewed):
-        firsts, lasts = bundle.times[bundle.rows - [0, 1]].T
-        near = np.searchsorted(reviewed, lasts + SAME_SECONDS) > np.searchsorted(reviewed, firsts - SAME_SECONDS)
-        votes = np.eye(len(Kind), dtype=np.float32)
-        tracks = [
-            Track(int(number), bundle.times[first:end], bundle.boxes[first:end], votes[kind], np.empty(0))
-            for number, (first, end), kind in zip(bundle.ids[near], bundle.rows[near], bundle.kinds[near], strict=True)
-        ]
-        bundle.kinds[near] = [track.kind for track in review.tracks(clock, tracks)]
+    return Gathered(snapshot.size, snapshot.detectors, kinds, timelines, sample.paths(), review.measured(store))
 
 
 def _corrected(crossings: Array, review: Review, clock: str) -> Array:

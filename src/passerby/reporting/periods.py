@@ -108,7 +108,7 @@ class Window:
     @property
     def excluded(self) -> Array:
         """All the time that is not counted, as intervals."""
-        return np.array(merge([(-np.inf, self.start), *self.left_out.tolist(), (self.end, np.inf)])).reshape(-1, 2)
+        return np.array(merge([(-np.inf, self.start), *map(tuple, self.left_out), (self.end, np.inf)])).reshape(-1, 2)
 
 
 def _instant(given: Moment, zone: ZoneInfo, days_later: int = 0) -> float:

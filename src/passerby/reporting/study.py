@@ -47,6 +47,7 @@ class Grid:
 
     timelines: Array
     """For each interval, its position in `Study.timelines`."""
+    dated: Array
     starts: Array
     ends: Array
     """True Unix seconds, or offsets in an undated video."""
@@ -68,12 +69,12 @@ class Study:
         self.window = Window.of(site, first, last)
         found = gather(store, site, self.window)
         self.size, self.kinds, self.timelines, self.paths = found.size, found.kinds, found.timelines, found.paths
-        self.measured = found.measured
+        self.measured, self.detectors = found.measured, found.detectors
         self.keys = [
             (line.name, way, kind.label) for line in site.lines for way in line.direction_names for kind in self.kinds
         ]
         self.names = pl.DataFrame(self.keys, dict.fromkeys(("line", "direction", "kind"), pl.String), orient="row")
-        self._events = self._counted(self._found())
+        self._events = self._kept(self._found())
         self._grids: dict[int, Grid] = {}
 
     @classmethod
@@ -100,27 +101,28 @@ class Study:
 
         Then `clock` and `at`, the time on it as it is stored.
         """
-        return self._placed(self._events).select(
-            "time", "file", "seconds", "line", "direction", "kind", "track", "speed_kmh", "clock", "at"
-        )
+        events = pl.concat([self._events, self.names[self._events["key"]]], how="horizontal")
+        columns = "time", "file", "seconds", "line", "direction", "kind", "track", "speed_kmh", "clock", "at"
+        return self._placed(events).select(columns)
 
     @cached_property
     def stays(self) -> pl.DataFrame:
         """`time`, `file`, `seconds`, `zone`, `kind`, `track`, `duration`, `clock` and `at` of each entry to a zone."""
-        stays, clocks = self._records([timeline.stays for timeline in self.timelines], STAY)
-        frame = pl.DataFrame(
-            {
-                "clock": clocks,
-                "at": stays["start"].copy(),
-                "zone": _named([zone.name for zone in self.site.zones], stays["zone"]),
-                "kind": _named([kind.label for kind in Kind], stays["kind"]),
-                "track": stays["track"].copy(),
-                "duration": np.round(stays["end"] - stays["start"], 3),
-            }
-        ).filter(pl.col("kind").is_in([kind.label for kind in self.kinds]))
-        return self._placed(self._kept(frame)).select(
-            "time", "file", "seconds", "zone", "kind", "track", "duration", "clock", "at"
+        stays = self._events_of([timeline.stays for timeline in self.timelines], STAY).with_columns(
+            at="start", duration=(pl.col("end") - pl.col("start")).round(3)
         )
+        stays = stays.with_columns(
+            zone=_named([zone.name for zone in self.site.zones], stays["zone"]),
+            kind=_named([kind.label for kind in Kind], stays["kind"]),
+        )
+        return self.located(stays).select("time", "file", "seconds", "zone", "kind", "track", "duration", "clock", "at")
+
+    def located(self, events: pl.DataFrame) -> pl.DataFrame:
+        """Those events that are in counted time, with their `time`, `file`, `seconds` and `clock`.
+
+        Events come in order of `timeline`, a position in `timelines`, and `at` is their time as it is stored.
+        """
+        return self._placed(self._kept(events))
 
     def counts(self, every: str = EVERY) -> pl.DataFrame:
         """`start`, `end`, `line`, `direction`, `kind`, `count`, `coverage` and `file`, as in counts.csv.
@@ -132,30 +134,34 @@ class Study:
     def count_parts(self, every: str = EVERY) -> Iterator[pl.DataFrame]:
         """The rows of `counts` a part at a time, in one part or more."""
         grid = self.grid(interval_seconds(every))
-        intervals, counts = self.intervals(grid), grid.counts.ravel()
-        for first in range(0, max(len(counts), 1), _ROWS_AT_ONCE):
-            cells = np.arange(first, min(first + _ROWS_AT_ONCE, len(counts)))
-            interval, key = np.divmod(cells, max(len(self.keys), 1))
+        return self.by_interval(grid, self.names, count=grid.counts)
+
+    def by_interval(self, grid: Grid, names: pl.DataFrame, **values: Array) -> Iterator[pl.DataFrame]:
+        """A row for each interval and each row of `names`, in which the kinds take turns, with the values in it."""
+        clocks = _named([timeline.clock for timeline in self.timelines], grid.timelines)
+        intervals = pl.DataFrame({"start_seconds": grid.starts, "end_seconds": grid.ends}).with_columns(
+            start=pl.when(clocks == "").then(local_times(grid.starts, self.zone)),
+            end=pl.when(clocks == "").then(local_times(grid.ends, self.zone)),
+            file=pl.when(clocks != "").then(clocks),
+        )
+        rows = len(intervals) * len(names)
+        for first in range(0, max(rows, 1), _ROWS_AT_ONCE):
+            cells = np.arange(first, min(first + _ROWS_AT_ONCE, rows))
+            interval, key = np.divmod(cells, max(len(names), 1))
             coverage = grid.coverage[interval, key % max(len(self.kinds), 1)]
             yield intervals[interval].select(
                 "start",
                 "end",
-                *self.names[key],
-                pl.when(pl.Series(coverage > 0)).then(pl.Series(counts[cells], dtype=pl.Int64)).alias("count"),
+                *names[key],
+                *(
+                    pl.when(pl.Series(coverage > 0)).then(pl.Series(array.ravel()[cells])).alias(name)
+                    for name, array in values.items()
+                ),
                 pl.Series("coverage", coverage),
                 "file",
                 "start_seconds",
                 "end_seconds",
             )
-
-    def intervals(self, grid: Grid) -> pl.DataFrame:
-        """The columns of `counts` that say when, with a row for each interval."""
-        clocks = _named([timeline.clock for timeline in self.timelines], grid.timelines)
-        return pl.DataFrame({"start_seconds": grid.starts, "end_seconds": grid.ends}).with_columns(
-            start=pl.when(clocks == "").then(local_times(grid.starts, self.zone)),
-            end=pl.when(clocks == "").then(local_times(grid.ends, self.zone)),
-            file=pl.when(clocks != "").then(clocks),
-        )
 
     def grid(self, length: int) -> Grid:
         """Counts in local intervals of this many seconds, from the first footage to the last."""
@@ -174,7 +180,9 @@ class Study:
                 # A crossing can be interpolated into time that nobody watched, and must still show in its interval.
                 coverage = np.maximum(coverage, 1e-4 * counts.any(axis=(1, 2)))
                 parts.append((np.full(len(starts), number), starts, ends, counts, coverage))
-            self._grids[length] = Grid(*map(np.concatenate, zip(*parts, strict=True)))
+            numbers, *rest = map(np.concatenate, zip(*parts, strict=True))
+            dated = np.array([timeline.dated for timeline in self.timelines], bool)[numbers]
+            self._grids[length] = Grid(numbers, dated, *rest)
         return self._grids[length]
 
     def _intervals(self, timeline: Timeline, crossed: Array, length: int) -> Array:
@@ -195,23 +203,16 @@ class Study:
         return np.concatenate(found)
 
     def _found(self) -> pl.DataFrame:
-        crossings, clocks = self._records([timeline.crossings for timeline in self.timelines], TIMED_CROSSING)
-        ways = [way for line in self.site.lines for way in line.direction_names]
-        return pl.DataFrame(
-            {
-                "clock": clocks,
-                "at": crossings["time"].copy(),
-                "line": _named([line.name for line in self.site.lines], crossings["line"]),
-                "direction": _named(ways, 2 * crossings["line"] + crossings["direction"]),
-                "kind": _named([kind.label for kind in Kind], crossings["kind"]),
-                "track": pl.Series(crossings["track"].copy()).replace(NO_TRACK, None),
-                "speed_kmh": pl.Series(np.round(crossings["speed"] * 3.6, 1), nan_to_null=True),
-            }
+        """The crossings, each with its position in `keys`."""
+        found = self._events_of([timeline.crossings for timeline in self.timelines], TIMED_CROSSING)
+        way = pl.col("line").cast(pl.Int32) * 2 + pl.col("direction")
+        return found.select(
+            "timeline",
+            at="time",
+            key=way * len(self.kinds) + pl.Series(np.searchsorted(self.kinds, found["kind"].to_numpy())),
+            track=pl.when(pl.col("track") != NO_TRACK).then("track"),
+            speed_kmh=(pl.col("speed") * 3.6).round(1).fill_nan(None),
         )
-
-    def _counted(self, crossings: pl.DataFrame) -> pl.DataFrame:
-        """The crossings that count, each with its position in `keys`."""
-        return self._kept(crossings.join(self.names.with_row_index("key"), self.names.columns, maintain_order="left"))
 
     def _kept(self, events: pl.DataFrame) -> pl.DataFrame:
         """The events in time that is counted, each with its `true` time to the millisecond."""
@@ -230,24 +231,23 @@ class Study:
             source = np.maximum(np.searchsorted(starts, at[rows], "right") - 1, 0)
             sources[rows], seconds[rows] = source + len(files), np.maximum(at[rows] - origins[source], 0) / 1000
             files += timeline.files
-        times = local_times(events["true"].to_numpy(), self.zone)
-        return events.with_columns(
-            time=pl.when(pl.col("clock") == "").then(times), file=_named(files, sources), seconds=seconds
-        )
+        clocks = _named([timeline.clock for timeline in self.timelines], events["timeline"])
+        times = pl.when(clocks == "").then(local_times(events["true"].to_numpy(), self.zone))
+        return events.with_columns(time=times, file=_named(files, sources), seconds=seconds, clock=clocks)
 
     def _by_timeline(self, events: pl.DataFrame) -> Iterator[tuple[int, Timeline, slice]]:
-        """Each timeline with its rows of the events, which are in order of clock."""
-        clocks = pl.Series([timeline.clock for timeline in self.timelines], dtype=pl.String)
-        firsts, ends = (events["clock"].search_sorted(clocks, side) for side in ("left", "right"))
-        for number, (timeline, first, end) in enumerate(zip(self.timelines, firsts, ends, strict=True)):
-            yield number, timeline, slice(first, end)
+        """Each timeline with its rows of the events."""
+        bounds = np.searchsorted(events["timeline"].to_numpy(), np.arange(len(self.timelines) + 1)).tolist()
+        for number, timeline in enumerate(self.timelines):
+            yield number, timeline, slice(*bounds[number : number + 2])
 
-    def _records(self, parts: Sequence[Array], dtype: np.dtype[np.void]) -> tuple[Array, pl.Series]:
-        """The records of all the timelines, and the clock of each."""
-        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    def _events_of(self, parts: Sequence[Array], dtype: np.dtype[np.void]) -> pl.DataFrame:
+        """Each timeline's records, of the kinds that count, in one frame."""
         records = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
-        return records, _named([timeline.clock for timeline in self.timelines], owners)
+        frame = pl.DataFrame({name: records[name].copy() for name in dtype.names or ()})
+        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        return frame.with_columns(timeline=owners).filter(pl.col("kind").is_in([int(kind) for kind in self.kinds]))
 
 
-def _named(names: Sequence[str], positions: Array) -> pl.Series:
-    return pl.Series(names, dtype=pl.String).gather(positions.astype(np.uint32))
+def _named(names: Sequence[str], positions: Array | pl.Series) -> pl.Series:
+    return pl.Series(names, dtype=pl.String).gather(pl.Series(positions).cast(pl.UInt32))

@@ -1,9 +1,13 @@
 """What a study says of movements between lines, of speeds, and of zones."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from passerby.reporting.study import Study
+from passerby.boxes import Array
+from passerby.reporting.periods import interval_seconds
+from passerby.reporting.study import EVERY, Grid, Study
 
 
 def flows(study: Study) -> pl.DataFrame:
@@ -58,3 +62,36 @@ def most_present(stays: pl.DataFrame) -> int:
         left = np.searchsorted(np.sort(starts + own["duration"].to_numpy()), starts, "right")
         most = max(most, int((np.arange(1, len(starts) + 1) - left).max()))
     return most
+
+
+def occupancy_parts(study: Study, every: str = EVERY) -> Iterator[pl.DataFrame]:
+    """Like `Study.count_parts`, with `zone`, `kind`, `entries` and `mean_present`."""
+    grid = study.grid(interval_seconds(every))
+    keys = [(zone.name, kind.label) for zone in study.site.zones for kind in study.kinds]
+    names = pl.DataFrame(keys, dict.fromkeys(("zone", "kind"), pl.String), orient="row")
+    entries, present = occupancy(study, grid)
+    return study.by_interval(grid, names, entries=entries, mean_present=present.round(4))
+
+
+def occupancy(study: Study, grid: Grid) -> tuple[Array, Array]:
+    """Entries, and the mean number present while it was watched, each of shape (intervals, zones, kinds)."""
+    shape = len(grid.starts), len(study.site.zones), len(study.kinds)
+    entries, seconds = np.zeros(shape, int), np.zeros(shape)
+    clocks, names = [timeline.clock for timeline in study.timelines], [zone.name for zone in study.site.zones]
+    labels = [kind.label for kind in study.kinds]
+    for (clock, zone, kind), stays in study.stays.group_by("clock", "zone", "kind"):
+        rows = np.flatnonzero(grid.timelines == (number := clocks.index(clock)))
+        cells, origin = (rows, names.index(zone), labels.index(kind)), grid.starts[rows[0]]
+        edges = np.array([grid.starts[rows], grid.ends[rows]]) - origin
+        starts = np.round(stays["at"].to_numpy() - study.timelines[number].ahead, 3) - origin
+        ends = np.sort(starts + stays["duration"].to_numpy())
+        entries[cells] = np.bincount(np.searchsorted(edges[0, 1:], starts, "right"), minlength=len(rows))
+        seconds[cells] = np.diff(_time_since(starts, edges) - _time_since(ends, edges), axis=0)[0]
+    watched = (grid.coverage * (grid.ends - grid.starts)[:, None])[:, None]
+    return entries, np.divide(np.abs(seconds), watched, out=np.zeros(shape), where=watched > 0)
+
+
+def _time_since(events: Array, moments: Array) -> Array:
+    """For each moment, the summed time since those of the ordered events that came before it."""
+    before = np.searchsorted(events, moments)
+    return before * moments - np.concatenate([[0], events.cumsum()])[before]

@@ -9,8 +9,8 @@ import polars as pl
 
 from passerby.files import replacing
 from passerby.reporting import summaries
-from passerby.reporting.study import EVERY, Study, Totals
-from passerby.site import Site
+from passerby.reporting.alerts import ALERTS, alerts
+from passerby.reporting.study import EVERY, Study
 from passerby.store import Store
 from passerby.track.path import Track
 
@@ -25,24 +25,20 @@ Batches = Iterable[tuple[str, list[Track]]]
 """Whole tracks with their clock. All the batches of one clock come together."""
 
 
-def write_tables(folder: Path, store: Store, site: Site, batches: Batches) -> Totals:
-    """Superseded by `outputs.write_outputs`."""
-    write_csv_files(study := Study(store, site))
-    return study.totals
-
-
-def write_csv_files(study: Study, every: str = EVERY) -> None:
-    """Replace the tables in the study's folder, once all are written."""
+def write_tables(folder: Path, study: Study, store: Store, every: str = EVERY) -> None:
+    """Replace the tables in `folder`, once all are written."""
     tables: dict[str, Iterable[pl.DataFrame]] = {
         CROSSINGS: _parts(study.crossings.drop("clock", "at")),
         COUNTS: map(_with_interval_texts, study.count_parts(every)),
+        ALERTS: [alerts(study, store)],
         "flows.csv": [summaries.flows(study)],
         "speeds.csv": [summaries.speeds(study)],
         "zones.csv": [summaries.zones(study)],
+        "occupancy.csv": map(_with_interval_texts, summaries.occupancy_parts(study, every)),
     }
     with ExitStack() as drafts:
         for name, parts in tables.items():
-            with drafts.enter_context(replacing(study.folder / name)).open("wb") as file:
+            with drafts.enter_context(replacing(folder / name)).open("wb") as file:
                 for number, part in enumerate(parts):
                     # Python does the writing, so that a full disk is an ordinary OSError.
                     file.write(csv_bytes(part, header=number == 0))

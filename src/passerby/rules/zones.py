@@ -58,7 +58,7 @@ class Areas:
 
 
 def _outline(zone: Zone, size: Size) -> tuple[Array, Array]:
-    """Each side as x1, y1, x2, y2 and whether it is a border; and the box that feet are held to, then the widest margin.
+    """Each side as x1, y1, x2, y2 and whether it is a border; the box that feet are held to, and the widest margin.
 
     A side along the picture's edge is no border, since the zone goes on beyond it.
     """

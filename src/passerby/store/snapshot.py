@@ -36,8 +36,9 @@ class Snapshot:
                 FROM spans JOIN recordings ON id = recording ORDER BY 1, 4"""
             )
             """Clock, file and the file's start, then the start and end of each stored stretch of it."""
-            alike = len(store._rows("SELECT DISTINCT kinds FROM chunks")) == 1
-            common = store.watched() if alike else None
+            sources = store._rows("SELECT DISTINCT detector, kinds FROM chunks")
+            self.detectors: list[str] = sorted({detector for detector, _ in sources})
+            common = store.watched() if len({kinds for _, kinds in sources}) == 1 else None
             self.watched = {kind: store.watched(kind) if common is None else common for kind in store.kinds()}
         finally:
             store._rows("RELEASE snapshot")
