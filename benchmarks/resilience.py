@@ -1,40 +1,27 @@
-"""Runs that are killed, folders of very many files, and a year of stored tracks. For Linux.
+"""Runs that are killed, and folders of very many files. For Linux.
 
-    python benchmarks/resilience.py ARCHIVE --work FOLDER [--parts kills listing recount]
+    python benchmarks/resilience.py ARCHIVE --work FOLDER [--parts kills listing]
 
 ARCHIVE holds `video`, `site.toml` and `crossings.csv`. The listed files are hard links to copies of its first video,
-so their headers come from the page cache. The recount's tracks are made up.
+so their headers come from the page cache.
 """
 
 import math
 import os
 import random
-import re
 import shutil
 import subprocess
-import time
-from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
-from multiprocessing import get_context
 from pathlib import Path
 
 import harness
-import numpy as np
 
 import passerby
-from passerby.archive.chunks import CHUNK_SECONDS
-from passerby.reporting.tables import write_tables
 from passerby.store import DATABASE, Store
-from passerby.track.appearance import LENGTH
-from passerby.track.link import join_chunks
-from passerby.track.path import Track
-from passerby.video.recording import UTC_CLOCK, Chunk, Recording, Span
 
 BEGINNING = datetime(2024, 1, 1, tzinfo=UTC)
 LINKS_A_FILE = 50_000
 """File systems allow only so many."""
-SIZE, POINTS, TRACKS_A_CHUNK = (640, 360), 50, 19
-"""Two million tracks then take a year."""
 
 
 def kills(args, work: Path) -> list[str]:
@@ -90,46 +77,8 @@ def listing(args, work: Path) -> list[str]:
     return [f"Listing and ordering {args.files:,} files, with `--dry-run`", f"{timing.seconds:.1f} s"]
 
 
-def recount(args, work: Path) -> list[str]:
-    folder = work / "year"
-    x = np.linspace(20, SIZE[0] - 40, POINTS, dtype=np.float32)
-    boxes = np.stack([x, np.full_like(x, 200), x + 20, np.full_like(x, 260)], axis=1)
-    votes, appearance = np.eye(len(passerby.Kind), dtype=np.float32), np.ones(LENGTH, np.float32)
-    times = np.arange(TRACKS_A_CHUNK)[:, None] * CHUNK_SECONDS / TRACKS_A_CHUNK + np.arange(POINTS) / 10
-    with Store(folder / DATABASE) as store:
-        store._rows("PRAGMA synchronous = OFF")  # Filling the database is not what is measured.
-        for number, first in enumerate(range(0, args.tracks, TRACKS_A_CHUNK)):
-            start = BEGINNING.timestamp() + number * CHUNK_SECONDS
-            video = Recording(folder / f"{number}.mp4", f"{number}.mp4", UTC_CLOCK, start, CHUNK_SECONDS, 10, SIZE)
-            tracks = [
-                Track(n, start + times[n], boxes[:: (-1) ** n], votes[n % 5 // 4], appearance)
-                for n in range(min(TRACKS_A_CHUNK, args.tracks - first))
-            ]
-            chunk = Chunk((Span(video, start, video.end),))
-            store.add(chunk, tracks, [(start, video.end)], [], model="", detector="custom")
-    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        crossings, seconds, peak = fresh.submit(count_again, folder).result()
-    stored = (folder / DATABASE).stat().st_size
-    shutil.rmtree(folder)
-    return [
-        f"Recounting {args.tracks:,} tracks of {POINTS} boxes ({(number + 1) * CHUNK_SECONDS / 86400:.0f} days, "
-        f"{stored / 1e9:.2f} GB stored)",
-        f"{crossings:,} crossings in {seconds:.1f} s, imports aside, and {peak / 1e9:.2f} GB of memory",
-    ]
-
-
-def count_again(folder: Path) -> tuple[int, float, int]:
-    site = passerby.Site(timezone="Europe/Paris").with_lines([(SIZE[0] / 2, 0, SIZE[0] / 2, SIZE[1])])
-    began = time.perf_counter()
-    with Store.existing(folder) as store:
-        totals = write_tables(folder, store, site, join_chunks(store.pieces(), SIZE))
-    seconds = time.perf_counter() - began
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]
-    return sum(totals.values()), seconds, int(peak) * 1024
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (kills, listing, recount)}
+    parts = {part.__name__: part for part in (kills, listing)}
     parser = harness.arguments(__doc__)
     parser.add_argument("archive", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
@@ -137,7 +86,6 @@ def main() -> None:
     parser.add_argument("--within", type=float, default=0.4, help="a kill comes within this share of an unbroken run")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--files", type=int, default=100_000)
-    parser.add_argument("--tracks", type=int, default=2_000_000)
     args = parser.parse_args()
     work = harness.new_folder(args.work)
     harness.print_table(["Trial", "Result"], (parts[name](args, work) for name in args.parts))
