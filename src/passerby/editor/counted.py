@@ -7,19 +7,19 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
 
-import passerby
 from passerby.editor.questions import Answer, Questions
 from passerby.editor.routes import Guarded, static
 from passerby.editor.traffic import Traffic
 from passerby.errors import PasserbyError, StoreError
-from passerby.site import MAX_SHAPES, Line
+from passerby.reporting.outputs import report
+from passerby.site import MAX_SHAPES, Line, Site
 
 
 class Counted:
     """An output folder while it is open in the editor."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, site_file: Path) -> None:
+        self.folder, self.site_file = folder, site_file
         self.traffic: Traffic | None = None
         self.questions: Questions | None = None
         self.behind = False
@@ -31,7 +31,7 @@ class Counted:
         """Write the folder's tables and report again, and say so."""
         with self.lock:
             try:
-                passerby.report(self.folder, site=site_file)
+                notes = report(self.folder, site=site_file).notes
             except PasserbyError as error:
                 command = shlex.join(["passerby", "report", str(self.folder)])
                 command += f" --site {shlex.quote(str(site_file))}" if site_file else ""
@@ -39,7 +39,11 @@ class Counted:
                     f"The counts and the report are not up to date. {error} Then run: {command}"
                 ) from error
             self.behind = False
-        return f"The counts and the report in {self.folder} are up to date."
+        return " ".join([f"The counts and the report in {self.folder} are up to date.", *notes])
+
+    def load(self) -> Traffic:
+        self.traffic = Traffic(self.folder, Site.load(self.site_file) if self.site_file.exists() else None)
+        return self.traffic
 
     def sitting(self) -> Questions:
         self.questions = self.questions or Questions(self.folder)
@@ -52,13 +56,12 @@ def counted_router(counted: Counted) -> APIRouter:
     @router.get("/paths")
     def paths() -> dict[str, Any]:
         """Each load of the page reads the folder afresh, since a run or a review may have changed it."""
-        counted.traffic = traffic = Traffic(counted.folder)
+        traffic = counted.load()
         return {"paths": traffic.paths(), "seconds": traffic.seconds, "secondsStored": traffic.seconds_stored}
 
     @router.post("/counts")
     def counts(lines: Annotated[list[Line], Body(max_length=MAX_SHAPES)]) -> list[list[dict[str, int]]]:
-        counted.traffic = counted.traffic or Traffic(counted.folder)
-        return counted.traffic.counts(lines)
+        return (counted.traffic or counted.load()).counts(lines)
 
     @router.get("/review")
     def page() -> Response:
@@ -89,7 +92,7 @@ def counted_router(counted: Counted) -> APIRouter:
             return counted.sitting().progress()
 
     @router.post("/review/report")
-    def report() -> dict[str, str]:
+    def update() -> dict[str, str]:
         return {"message": counted.recount()}
 
     return router

@@ -56,9 +56,10 @@ def draw(path: Location, *, site: Location | None = None, camera: str | None = N
     folder's tables and report take in what was reviewed.
     """
     path, notes = Path(path), list[str]()
-    counted = Counted(path) if (path / DATABASE).is_file() else None
-    file = Path(site) if site else path / SITE_FILE if counted else Path(SITE_FILE)
-    editor = _on_folder(counted, file, notes) if counted else _on_footage(path, file, camera)
+    has_run = (path / DATABASE).is_file()
+    file = Path(site) if site else path / SITE_FILE if has_run else Path(SITE_FILE)
+    counted = Counted(path, file) if has_run else None
+    editor = _on_folder(counted, notes) if counted else _on_footage(path, file, camera)
     SiteFile(file, editor.unsaved).read()[0].check_fits(editor.frame().shape[1::-1])
     secret = secrets.token_urlsafe(24)
     config = uvicorn.Config(_app(editor, counted, secret), log_level="error", access_log=False, lifespan="off")
@@ -67,6 +68,7 @@ def draw(path: Location, *, site: Location | None = None, camera: str | None = N
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
         raise PasserbyError(f"Cannot listen on port {port}; choose another, or leave out --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms.
     with listener, tempfile.TemporaryDirectory(prefix="passerby-") as private:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/{secret}/"
@@ -107,8 +109,8 @@ def _on_footage(path: Path, file: Path, camera: str | None) -> Editor:
     return Editor(file, lambda: picture, lambda _: f"To count, run: {shlex.join(command)}")
 
 
-def _on_folder(counted: Counted, file: Path, notes: list[str]) -> Editor:
-    folder = counted.folder
+def _on_folder(counted: Counted, notes: list[str]) -> Editor:
+    folder, file = counted.folder, counted.site_file
     with Store.existing(folder) as store:
         last, size, picture = store.site or Site(), store.size, clearest(store.spans())
     if not (size := size or ((model := folders.load_model(folder)) and model.view.size)):

@@ -1,39 +1,34 @@
-"""A sitting of review: the next things to look at, their loops of pictures, and what the answers mean."""
+"""A sitting of review: the next things to look at, and what the answers mean."""
 
-import base64
 import secrets
 from collections.abc import Iterator
-from itertools import chain, groupby, islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from passerby.archive.playback import play, stretch
-from passerby.boxes import Array, Size, heights
-from passerby.editor.routes import jpeg
+from passerby.archive.playback import stretch
+from passerby.boxes import Array, heights
+from passerby.editor.loops import loop, view_of
+from passerby.editor.traffic import crossings_of
 from passerby.errors import PasserbyError, VideoError
 from passerby.kinds import Kind
 from passerby.reporting.review import Review, box_at
 from passerby.reporting.sample import Sample, Stretch
 from passerby.reporting.verdicts import CrossingVerdict, Direction, Place, StretchVerdict
-from passerby.rules.lines import find_crossings
 from passerby.rules.masks import Masks
 from passerby.site import Site
 from passerby.site.alerts import KindName
 from passerby.store import Store
+from passerby.store.snapshot import Snapshot
 from passerby.track.link import join_chunks
 from passerby.track.path import Track
-from passerby.video.frame import resize
 
 _AROUND_SECONDS = 2.0
-_FRAMES_PER_SECOND, _MOST_FRAMES = 10, 150
-_WIDEST = 960
-_VIEW_HEIGHTS = 4.0
-"""How tall the picture of a crossing is, in heights of the road user."""
-_MARKED_SECONDS = 1.5
-"""In a stretch, someone who was counted has a box for this long on either side of their crossing."""
+_MARGIN_HEIGHTS, _LINE_MARGIN = 1.5, 0.3
+"""How much is shown round a road user, in their heights, and round a line, as a share of the picture."""
 _REACHES = (10.0, 1e3, 1e5, np.inf)
 """Seconds back to look for where a track began, which is what gives it its id."""
 
@@ -59,9 +54,10 @@ class Questions:
             if not site.lines:
                 raise PasserbyError("There is nothing to review, since no line is counted; draw one and save it.")
             self._review = review = Review(folder, site.lines, size)
-            for clock, batches in groupby(join_chunks(store.pieces(), size), key=lambda batch: batch[0]):
-                tracks = chain.from_iterable(review.tracks(*batch) for batch in batches)
-                review.crossings(clock, find_crossings(tracks, site.lines, size))
+            snapshot = Snapshot(store)
+            for clock in dict.fromkeys(span[0] for span in snapshot.spans):
+                bundles = (review.bundle(clock, bundle) for bundle in snapshot.bundles(clock))
+                review.crossings(clock, crossings_of(bundles, site.lines, size))
             self._sample = Sample(review.automatic, store, len(site.lines))
             self._spans, self._kinds = store.spans(), store.kinds()
         self._masks = Masks.of(site, size)
@@ -84,54 +80,37 @@ class Questions:
         return {"next": list(islice(self._open(), 2)), "measured": measured, "errors": errors}
 
     def show(self, question: str) -> dict[str, Any]:
-        """A loop of pictures, and what to draw over each."""
-        item = self._item(question)
-        if isinstance(item, Stretch):
-            part, rows = item, self._review.near(item, _MARKED_SECONDS)
-        else:
-            rows = self._review.automatic[item[0]][item[1] : item[1] + 1]
-            time = float(rows["time"][0])
-            part = Stretch(item[0], time - _AROUND_SECONDS, time + _AROUND_SECONDS, int(rows["line"][0]))
+        """A loop of pictures, and the counted crossings to draw over it."""
+        item, size = self._item(question), self._review.size
+        part, rows = (item, self._review.near(item)) if isinstance(item, Stretch) else self._around(*item)
         line, tracks = self._review.lines[part.line], self._tracks(part.clock, rows)
-        given = self._review.kinds(part.clock)
-        counted = [
-            {"seconds": time - part.start, "direction": direction, "kind": Kind(given.get(track, kind)).label}
-            for time, _, direction, kind, track in rows.tolist()
-        ]
-        size, reach = self._review.size, _MARKED_SECONDS if isinstance(item, Stretch) else np.inf
         if isinstance(item, Stretch):
-            view = _view(np.array(line.points), 0.3 * max(size), size)
+            view = view_of(np.array(line.points), _LINE_MARGIN * max(size), size)
         else:
             box = box_at(tracks[0], rows["time"][0])
-            view = _view(box.reshape(2, 2), (_VIEW_HEIGHTS - 1) / 2 * heights(box), size)
-        shown = {"question": question, "about": "stretch" if isinstance(item, Stretch) else "crossing"}
-        at, frames, problem = self._place(part), [], ""
+            view = view_of(box.reshape(2, 2), _MARGIN_HEIGHTS * float(heights(box)), size)
+        at, given = self._place(part), self._review.kinds(part.clock)
+        crossings = list(zip(tracks, rows["time"], strict=True))
         try:
-            rate = min(_FRAMES_PER_SECOND, _MOST_FRAMES / (part.end - part.start))
-            for frame in play(stretch(self._spans, *part[:3]), frames_per_second=rate):
-                picture = self._masks.blanked(frame).crop(*view).rgb()
-                gain = min(_WIDEST / picture.shape[1], 1)
-                picture = resize(picture, (round(picture.shape[1] * gain), round(picture.shape[0] * gain)))
-                boxes = [
-                    box_at(track, frame.time).round(1).tolist()
-                    if abs(frame.time - time) <= reach and track.times[0] - 0.1 <= frame.time <= track.times[-1] + 0.1
-                    else None
-                    for track, time in zip(tracks, rows["time"], strict=True)
-                ]
-                source = f"data:image/jpeg;base64,{base64.b64encode(jpeg(picture, 80)).decode()}"
-                frames.append({"seconds": frame.time - part.start, "picture": source, "boxes": boxes})
+            frames = list(loop(stretch(self._spans, *part[:3]), part.start, view, self._masks, crossings))
+            problem = "" if frames else f"There is no picture of this moment in {at.file}."
         except VideoError as error:
-            problem = str(error)
-        return shown | {
+            frames, problem = [], str(error)
+        return {
+            "question": question,
+            "about": "stretch" if isinstance(item, Stretch) else "crossing",
             "line": {"name": line.name, "points": line.points, "directions": line.direction_names},
             "file": at.file,
-            "offset": max(at.time - at.origin, 0),
+            "offset": at.time - at.origin,
             "seconds": part.end - part.start,
             "view": view,
             "kinds": [kind.label for kind in self._kinds],
-            "counted": counted,
+            "counted": [
+                {"direction": direction, "kind": Kind(given.get(track, kind)).label}
+                for _, _, direction, kind, track in rows.tolist()
+            ],
             "frames": frames,
-            "problem": "" if frames else problem or f"There is no picture of this moment in {at.file}.",
+            "problem": problem,
         }
 
     def answer(self, answer: Answer) -> None:
@@ -162,11 +141,12 @@ class Questions:
             direction=direction,
             box=track.boxes[sighting].tolist(),
             seen=track.times[sighting] - time,
+            track=number,
             crossed=crossed,
             kind=Kind[answer.kind.upper()] if answer.kind and not answer.unsure else kind,
             turned=answer.turned and bool(crossed),
         )
-        self._review.give(verdict, number)
+        self._review.give(verdict)
 
     def undo(self) -> None:
         self._review.undo()
@@ -186,6 +166,18 @@ class Questions:
             for sort, answers in zip(("crossing", "stretch"), self._review.answers(self._sample), strict=True)
         )
         return filter(None, chain.from_iterable(zip_longest(crossings[::2], crossings[1::2], stretches)))
+
+    def _around(self, clock: str, row: int) -> tuple[Stretch, Array]:
+        """The moments round a crossing, and the crossing followed by those just before it that it might repeat.
+
+        Later ones are not shown, so that of two counts of one person, exactly one is found wrong.
+        """
+        own = self._review.automatic[clock][row : row + 1]
+        [(time, line, direction, _, _)] = own.tolist()
+        near = self._review.near(Stretch(clock, time, time, line))
+        before = near[: np.flatnonzero(near == own)[0]]
+        rows = np.concatenate([own, before[before["direction"] == direction]])
+        return Stretch(clock, time - _AROUND_SECONDS, time + _AROUND_SECONDS, line), rows
 
     def _place(self, part: Stretch) -> Place:
         spans = [span for span in self._spans if span.recording.clock == part.clock]
@@ -207,12 +199,3 @@ class Questions:
                 if len(found) == len(wanted):
                     return [found[number] for number in rows["track"].tolist()]
         raise PasserbyError("The folder has been counted again since the review was opened; reload the page.")
-
-
-def _view(points: Array, margin: float, size: Size) -> tuple[int, int, int, int]:
-    """A box of the picture's own shape that holds the points with this margin, as far as the picture reaches."""
-    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
-    half = np.multiply(size, np.clip(((high - low) / size).max(), 0.2, 1)) / 2
-    centre = np.clip((low + high) / 2, half, size - half)
-    x1, y1, x2, y2 = (np.concatenate([centre - half, centre + half]).round() // 2 * 2).astype(int).tolist()
-    return x1, y1, x2, y2

@@ -20,6 +20,7 @@ from passerby.rules.lines import CROSSING
 from passerby.site import Line
 from passerby.site.table import Point
 from passerby.store import Store
+from passerby.track.bundle import Bundle
 from passerby.track.path import Track
 
 NO_TRACK = 0
@@ -32,6 +33,8 @@ LEAST_CROSSINGS, LEAST_STRETCHES = 10, 5
 _SAME_BOX, _END_SECONDS = 0.4, 0.25
 _SAME_PLACE, _SAME_HEADING = 0.1, np.cos(np.radians(45))
 """A line is still the one that was reviewed if it has moved less than this share of the picture, and turned less."""
+_SURE = np.eye(len(Kind), dtype=np.float32)
+"""Votes that leave no doubt, for each kind."""
 
 Miss = tuple[float, int, Kind]
 """Time, direction and kind."""
@@ -59,7 +62,7 @@ class Measured:
 
 
 class Review:
-    """The verdicts in an output folder. Pass every batch through `tracks`, then each clock through `crossings`."""
+    """The verdicts in an output folder. Pass all through `tracks` or `bundle`, then each clock through `crossings`."""
 
     def __init__(self, folder: Location, lines: Sequence[Line], size: Size) -> None:
         self.folder, self.lines, self.size = Path(folder), lines, size
@@ -88,8 +91,20 @@ class Review:
                 self._owners[name] = fit, track.id
                 self._found_as.setdefault((clock, track.id), track.kind)
                 if verdict.kind is not None:
-                    tracks[index] = replace(track, votes=np.eye(len(track.votes), dtype=np.float32)[verdict.kind])
+                    tracks[index] = replace(track, votes=_SURE[verdict.kind])
         return tracks
+
+    def bundle(self, clock: str, bundle: Bundle) -> Bundle:
+        """As `tracks`, but in place."""
+        if times := sorted(verdict.at.time + verdict.seen for verdict in self._about_crossings(clock).values()):
+            firsts, lasts = bundle.times[bundle.rows - [0, 1]].T
+            near = np.searchsorted(times, lasts + _END_SECONDS) > np.searchsorted(times, firsts - _END_SECONDS)
+            tracks = [
+                Track(int(number), bundle.times[slice(*rows)], bundle.boxes[slice(*rows)], _SURE[kind], np.empty(0))
+                for number, rows, kind in zip(bundle.ids[near], bundle.rows[near], bundle.kinds[near], strict=True)
+            ]
+            bundle.kinds[near] = [track.kind for track in self.tracks(clock, tracks)]
+        return bundle
 
     def crossings(self, clock: str, found: Array) -> Array:
         """All the `CROSSING` records that a clock's `tracks` gave, less the false ones and with the missed ones."""
@@ -115,21 +130,23 @@ class Review:
         given = self._about_crossings(clock).items()
         return {self._owners[name][1]: v.kind for name, v in given if name in self._owners and v.kind is not None}
 
-    def give(self, verdict: Verdict, track: int = NO_TRACK) -> None:
-        """Store a verdict on a stretch, or on a crossing of this track."""
+    def give(self, verdict: Verdict) -> None:
+        """Store a verdict on one of today's crossings or stretches."""
         name = verdicts.give(self.folder, verdict)
-        self.verdicts[name], self._owners[name] = verdict, (1.0, track)
+        if isinstance(verdict, CrossingVerdict):
+            self._owners[name] = 1.0, verdict.track
+        self.verdicts = self.verdicts | {name: verdict}  # Never in place, since another thread may be reading.
 
     def undo(self) -> None:
         """Withdraw the latest verdict."""
         for name in list(self.verdicts)[-1:]:
             verdicts.withdraw(self.folder, name)
-            del self.verdicts[name]
+            self.verdicts = {other: verdict for other, verdict in self.verdicts.items() if other != name}
 
-    def near(self, stretch: Stretch, margin: float = SAME_SECONDS) -> Array:
+    def near(self, stretch: Stretch) -> Array:
         """The automatic crossings of a stretch's line, in it or just outside."""
         rows = self.automatic.get(stretch.clock, np.empty(0, CROSSING))
-        rows = rows[slice(*_between(rows, stretch.start - margin, stretch.end + margin))]
+        rows = rows[slice(*_between(rows, stretch.start - SAME_SECONDS, stretch.end + SAME_SECONDS))]
         return rows[rows["line"] == stretch.line]
 
     def answers(self, sample: Sample) -> tuple[list[CrossingVerdict | None], list[StretchVerdict | None]]:
@@ -255,7 +272,7 @@ def owner(verdict: CrossingVerdict, tracks: Sequence[Track]) -> tuple[float, int
     """The overlap and the position of the track that was where the verdict's box was, if one was."""
     time, box = verdict.at.time + verdict.seen, np.array([verdict.box])
     fits = [
-        (iou(box, box_at(track, time)[None]).item(), index)
+        (iou(box, box_at(track, time)[None]).item() + 1e-3 * (track.id == verdict.track), index)
         for index, track in enumerate(tracks)
         if track.times[0] - _END_SECONDS <= time <= track.times[-1] + _END_SECONDS
     ]

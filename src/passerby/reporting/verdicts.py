@@ -1,6 +1,6 @@
 """What a person said about a crossing, or about a stretch of video.
 
-A verdict names a time and a place, never a track's id, so it outlasts a moved line and footage that is watched again.
+A verdict is tied to a time and a place, not a track's id, so it outlasts a moved line and footage watched again.
 """
 
 from collections import defaultdict
@@ -45,6 +45,8 @@ class CrossingVerdict(BaseModel, frozen=True):
     box: tuple[float, float, float, float]
     seen: float
     """Seconds from the crossing to the sighting that `box` is of."""
+    track: int
+    """Only to choose between tracks that fit the box equally well."""
     crossed: bool | None
     """None where the reviewer could not tell."""
     kind: Kind | None = None

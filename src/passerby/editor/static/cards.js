@@ -41,7 +41,7 @@ export class Cards {
   #field(owner, key, properties) {
     const input = html("input", { maxLength: 200, ...properties, onchange: () => this.drawing.commit() });
     input.oninput = () => {
-      owner[key] = input.type !== "number" ? input.value : input.value === "" ? null : input.valueAsNumber;
+      owner[key] = input.type !== "number" ? input.value.replace(/[\0-\x1f]/g, " ") : input.value === "" ? null : input.valueAsNumber;
       this.drawing.announce();
     };
     this.#updates.push(() => { if (document.activeElement !== input) input.value = owner[key] ?? ""; });

@@ -42,7 +42,6 @@ function show(loop) {
   $("player").hidden = !loop?.frames.length;
   if (loop) {
     const { about, line, counted, view: [x, y, right, bottom] } = loop;
-    $("question").dataset.about = about;
     $("question").textContent = about === "crossing"
       ? `Does this ${NAMES[counted[0].kind]} cross “${line.name}”, going ${way(counted[0].direction)}?`
       : `Does anyone without a box cross “${line.name}”?`;
@@ -71,10 +70,10 @@ function showAnswers() {
 function aboutCrossing() {
   const [{ kind, direction }] = shown.counted;
   return [
-    ["enter", "Yes", () => answer({})],
+    ["enter", "Yes", () => answer({ kind })],
     ...Object.entries(KINDS).map(([key, other]) => [key, `${other === kind ? "Yes," : "It is"} a ${NAMES[other]}`, () => answer({ kind: other })]),
-    ["d", `They go ${way(1 - direction)}`, () => answer({ turned: true })],
-    ["x", "No crossing, or counted twice", () => answer({ crossed: false })],
+    ["d", `They go ${way(1 - direction)}`, () => answer({ kind, turned: true })],
+    ["x", "No crossing, or counted already", () => answer({ crossed: false })],
     ["o", "Nobody, or a motor vehicle", () => answer({ kind: "other" })],
   ];
 }
@@ -99,12 +98,14 @@ function showFrame() {
   $("boxes").replaceChildren(...boxes.flatMap((box, n) => {
     if (!box) return [];
     const [[x, y, right, bottom], { kind, direction }] = [box, shown.counted[n]];
-    const caption = `${kind} ${GLYPHS[waysOf(line.points)[direction]]}`;
-    return [svg("rect", { class: kind, x, y, width: right - x, height: bottom - y }), label(caption, [(x + right) / 2, y - 2 * unit], [0, -1], unit, view)];
+    const earlier = shown.about === "crossing" && n > 0;
+    const [caption, side] = earlier ? ["counted already", 1] : [`${kind} ${GLYPHS[waysOf(line.points)[direction]]}`, -1];
+    return [svg("rect", { class: earlier ? "earlier" : kind, x, y, width: right - x, height: bottom - y }),
+      label(caption, [(x + right) / 2, (earlier ? bottom : y) + 2 * side * unit], [0, side], unit, view)];
   }));
   $("seek").value = frame;
-  const offset = Math.floor(shown.offset + seconds);
-  $("source").textContent = `${shown.file}, ${Math.floor(offset / 60)}:${String(offset % 60).padStart(2, "0")}`;
+  const offset = Math.floor(Math.max(shown.offset + seconds, 0));
+  $("source").textContent = `${Math.floor(offset / 60)}:${String(offset % 60).padStart(2, "0")} in ${shown.file}`;
 }
 
 function play(on) {
