@@ -42,6 +42,6 @@ def covered(trail: Trail, hosts: Sequence[Trail]) -> Array:
 
 
 def _covers(host: Trail, trail: Trail) -> Array:
-    boxes = np.stack([np.interp(trail.times, host.times, side, np.nan, np.nan) for side in host.boxes.T], axis=1)
+    boxes = host.at(trail.times)
     sides = np.minimum(boxes[:, 2:], trail.boxes[:, 2:]) - np.maximum(boxes[:, :2], trail.boxes[:, :2])
     return np.maximum(sides, 0).prod(axis=1) > _OVERLAP * np.minimum(areas(boxes), areas(trail.boxes))

@@ -12,8 +12,9 @@ from passerby.scene.perspective import Perspective
 from passerby.track.echoes import covered, without_echoes
 from passerby.track.kinds import Case
 from passerby.track.link import chains
-from passerby.track.opinion import consult
+from passerby.track.opinion import ask, consult
 from passerby.track.path import Track
+from passerby.track.swaps import cut_at_swaps
 from passerby.track.trail import Trail
 
 _LEAST_SIGHTINGS = 3
@@ -31,7 +32,9 @@ class Hindsight:
 
     def tracks(self, trails: Sequence[Trail], start: float) -> list[Track]:
         """Tracks from `start` on, numbered from 0. Earlier sightings only help to judge them."""
-        trails = without_echoes([trail for trail in trails if len(trail.times) >= _LEAST_SIGHTINGS])
+        trails = without_echoes(
+            [trail for trail in cut_at_swaps(trails, self.size) if len(trail.times) >= _LEAST_SIGHTINGS]
+        )
         cases = [Case(trail, trail.speed(self.size, self.perspective.slope)) for trail in trails]
         if self.teacher:
             # What may be nobody is linked to nobody until the teacher has vouched for it.
@@ -49,6 +52,15 @@ class Hindsight:
                 boxes = clip(_smoothed(trail.times, trail.boxes), self.size)
                 tracks.append(Track(len(tracks), trail.times[own], boxes[own], votes, trail.appearance))
         return tracks
+
+    def verdicts(self, trails: Sequence[Trail]) -> list[Kind | None]:
+        """What each trail is while it is still going on, or None for nobody. The teacher sees all their portraits."""
+        cases = [Case(trail, trail.speed(self.size, self.perspective.slope)) for trail in trails]
+        if not self.teacher:
+            return [Kind(int(case.shares.argmax())) if case.shares.any() else None for case in cases]
+        ask(self.teacher, [(case, portrait) for case in cases for portrait in case.trail.portraits])
+        seen = [case.is_person and any(opinion is not None for opinion in case.opinions) for case in cases]
+        return [case.kind() if vouched else None for case, vouched in zip(cases, seen, strict=True)]
 
     def _linked(self, cases: Sequence[Case]) -> list[Case]:
         groups = chains([case.trail for case in cases], self.size)

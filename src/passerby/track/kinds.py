@@ -11,8 +11,8 @@ from passerby.track.trail import Trail
 
 _WALKING, _JOGGING, RUNNING, _SPRINTING = 1.25, 1.5, 2.5, 3.0
 """The top of each pace, in body heights a second. The last is 18 km/h."""
-_LEAST_TRAVEL = 0.7
-"""Body heights that a track must cover before it is worth a question."""
+_IN_PLACE, _LEAST_TRAVEL = 0.4, 0.7
+"""Body heights that scenery seems to move, and that a track must cover before it is worth a question."""
 
 
 def relative(boxes: Array, to: Array | None = None) -> Array:
@@ -40,8 +40,8 @@ class Case:
 
     @cached_property
     def unproven(self) -> bool:
-        """Whether it may not be a person at all."""
-        return bool(np.mean(self.trail.scores >= CONFIDENT) < 0.4)
+        """Whether it may not be a person at all. A mannequin stays put, and stirs only while someone passes it."""
+        return bool(np.mean(self.trail.scores >= CONFIDENT) < (0.4 if self.trail.travel > _IN_PLACE else 0.9))
 
     @property
     def moves(self) -> bool:

@@ -130,7 +130,7 @@ def _candidates(tails: Array, heads: Array, looks: Array, width: int, height: in
             turn = np.hypot(head[3] - tail[3], head[4] - tail[4]) / tall
             cost = (miss / scatter) ** 2 / 2 + np.log(scatter / 0.13)
             cost += (turn / (0.22 + 0.1 * gap + 0.3 * speed + tail[5] + head[5])) ** 2 / 2
-            cost += 4 * abs(np.log(head[7] / tail[7])) + 1.2 * unlikeness(looks[first], looks[second])
+            cost += 4 * abs(np.log(head[7] / tail[7])) + 1.55 * unlikeness(looks[first], looks[second])
             if cost < _MOST_COST:
                 links.append((cost, first, second))
     return links

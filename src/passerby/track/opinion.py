@@ -18,9 +18,9 @@ _LEAST_SCORE = 0.25
 def consult(teacher: Teacher, cases: Sequence[Case]) -> None:
     """Add opinions to every doubtful case that goes anywhere: two at first, and more where those do not settle it."""
     cases = [case for case in cases if case.in_doubt and case.moves]
-    _ask(teacher, [(case, portrait) for case in cases for portrait in _spread(case)[:_FIRST_ROUND]])
+    ask(teacher, [(case, portrait) for case in cases for portrait in _spread(case)[:_FIRST_ROUND]])
     cases = [case for case in cases if not _settled(case)]
-    _ask(teacher, [(case, portrait) for case in cases for portrait in _spread(case)[_FIRST_ROUND:_SECOND_ROUND]])
+    ask(teacher, [(case, portrait) for case in cases for portrait in _spread(case)[_FIRST_ROUND:_SECOND_ROUND]])
 
 
 def _settled(case: Case) -> bool:
@@ -37,7 +37,7 @@ def _spread(case: Case) -> list[Portrait]:
     return [portraits[place] for place in dict.fromkeys(places) if portraits]
 
 
-def _ask(teacher: Teacher, questions: Sequence[tuple[Case, Portrait]]) -> None:
+def ask(teacher: Teacher, questions: Sequence[tuple[Case, Portrait]]) -> None:
     answers = teacher.see([portrait.picture.rgb() for _, portrait in questions], small=True)
     for (case, portrait), things in zip(questions, answers, strict=True):
         subject = _subject(portrait.box[None], things)

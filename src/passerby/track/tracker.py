@@ -124,7 +124,7 @@ def _costs(state: Array, boxes: Array, scores: Array, kinds: Array, signatures: 
             cost = distance / variance / 2 + 0.7 * np.log(variance / (_JITTER * track[_HEIGHT]) ** 2)
             if cost < _MOST_COST:
                 growth = abs(np.log((box[3] - box[1]) / track[_HEIGHT]))
-                cost += 5 * growth + 1.2 * min(unlikeness(track[_SIGNATURE:], signatures[column]), 3.0)
+                cost += 5 * growth + 1.55 * min(unlikeness(track[_SIGNATURE:], signatures[column]), 2.3)
                 cost += 1.5 * (1 - scores[column]) + (track[_DETECTED] == 0) - 1
                 if kinds[column] == MOTION and track[_DETECTED]:
                     cost += 5 * growth + 3 * abs(box[2] - box[0] - track[_WIDTH]) / track[_HEIGHT]

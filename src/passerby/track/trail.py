@@ -41,6 +41,10 @@ class Trail:
         parts = self.times[which], self.boxes[which], self.scores[which], self.kinds[which], self.signatures[which]
         return type(self)(*parts, self.portraits)
 
+    def at(self, times: Array) -> Array:
+        """Its boxes at these times, and NaN before and after it."""
+        return np.stack([np.interp(times, self.times, side, np.nan, np.nan) for side in self.boxes.T], axis=1)
+
     @property
     def detected(self) -> Array:
         return self.kinds != MOTION

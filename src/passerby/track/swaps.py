@@ -1,0 +1,64 @@
+"""Cut trails where they may have passed from one person to another, so that linking can choose again.
+
+Frame by frame, two people who meet look alike, since each box holds a little of both. A second later they no longer do.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from passerby.boxes import Array, Size, iou, touches_edge
+from passerby.track.trail import Trail
+
+_WINDOW_SECONDS, _LEAST_SIGHTINGS = 1.2, 3
+_CHANGED = 1.3
+"""The `unlikeness` of the windows before and after, from which a trail is doubted."""
+_MEETING, _LOST_SECONDS = 0.1, 0.35
+_TRIMMED_SECONDS = 0.15
+
+
+def cut_at_swaps(trails: Sequence[Trail], size: Size) -> list[Trail]:
+    """Cut where the clothes change, and cut whoever is met there. A lone walker who steps into the sun is left whole."""
+    spans = np.array([trail.times[[0, -1]] for trail in trails]).reshape(-1, 2)
+    cuts: list[list[float]] = [[] for _ in trails]
+    for index, trail in enumerate(trails):
+        for time, gap in _changes(trail):
+            box = trail.at(np.array([time]))
+            present = np.flatnonzero((spans[:, 0] < time) & (time < spans[:, 1]))
+            met = [other for other in present if iou(box, trails[other].at(np.array([time])))[0, 0] > _MEETING]
+            if len(met) > 1 or gap > _LOST_SECONDS or touches_edge(box, size)[0]:
+                for other in met:
+                    if other == index or all(abs(time - cut) > 0.4 for cut in cuts[other]):
+                        cuts[other].append(time)
+    return [piece for trail, times in zip(trails, cuts, strict=True) for piece in _pieces(trail, sorted(times))]
+
+
+def _changes(trail: Trail) -> list[tuple[float, float]]:
+    """Each moment between two sightings at which the colours change most, and the seconds between those two."""
+    times, after = trail.times, np.arange(1, len(trail.times))
+    first = np.searchsorted(times, times[:-1] - _WINDOW_SECONDS)
+    end = np.searchsorted(times, times[1:] + _WINDOW_SECONDS, "right")
+    sums = np.vstack([np.zeros(trail.signatures.shape[1]), trail.signatures.cumsum(axis=0, dtype=np.float64)])
+    earlier, later = ((sums[b] - sums[a]) / (b - a)[:, None] for a, b in ((first, after), (after, end)))
+    change = np.sqrt(((earlier - later) ** 2).mean(axis=1)) * (
+        np.minimum(after - first, end - after) >= _LEAST_SIGHTINGS
+    )
+    moments: Array = (times[1:] + times[:-1]) / 2
+    found = []
+    while change.max(initial=0) > _CHANGED:
+        peak = change.argmax()
+        found.append((float(moments[peak]), float(times[peak + 1] - times[peak])))
+        change[np.abs(moments - moments[peak]) < _WINDOW_SECONDS] = 0
+    return found
+
+
+def _pieces(trail: Trail, cuts: Sequence[float]) -> list[Trail]:
+    if not cuts:
+        return [trail]
+    pieces = []
+    for start, end in pairwise([-np.inf, *cuts, np.inf]):
+        if (kept := (trail.times > start + _TRIMMED_SECONDS) & (trail.times < end - _TRIMMED_SECONDS)).any():
+            pieces.append(trail[kept])
+            pieces[-1].portraits = [each for each in trail.portraits if start < each.picture.time < end]
+    return pieces
