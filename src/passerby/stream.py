@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from passerby.archive.chunks import CHUNK_SECONDS
-from passerby.archive.folder import MODEL, load_head
+from passerby.archive.folder import load_head
 from passerby.archive.pool import cores
 from passerby.boxes import Array, Size
 from passerby.crew import Crew
@@ -21,6 +21,7 @@ from passerby.rules.lines import find_crossings
 from passerby.rules.masks import Masks
 from passerby.scene.model import SiteModel
 from passerby.site import Lines, Site
+from passerby.store.names import MODEL
 from passerby.track.link import join_chunks
 from passerby.track.path import Track
 from passerby.video.frame import Frame

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import passerby
-from passerby.cli import check, draw, export, messages, serve, train
+from passerby.cli import check, draw, export, messages, report, serve, train
 from passerby.cli.options import Camera, Out, Paths, SiteFile, Weights
 from passerby.errors import PasserbyError
 
@@ -107,7 +107,7 @@ def demo(
     messages.show_demo(result)
 
 
-for _module in (export, check, draw, serve):
+for _module in (report, export, check, draw, serve):
     app.add_typer(_module.app)
 app.add_typer(train.app, name="train")
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from passerby.archive.learn import LearnResult
     from passerby.archive.preview import Preview
     from passerby.drawn.demo import DemoResult
+    from passerby.reporting.study import Totals
 
 _MOST_LISTED = 20
 _LOG_EVERY_SECONDS = 10
@@ -73,12 +74,15 @@ def progress_bars() -> Iterator[Progress]:
             bars.stop()
 
 
-def show_run(result: "RunResult") -> None:
-    kinds = list(dict.fromkeys(kind for _, _, kind in result.totals))
-    ways = dict.fromkeys(key[:2] for key in result.totals)
-    if ways:
-        rows = ([*way, *(f"{result.totals[*way, kind]:,}" for kind in kinds)] for way in ways)
+def show_totals(totals: "Totals") -> None:
+    kinds = list(dict.fromkeys(kind for _, _, kind in totals))
+    if ways := dict.fromkeys(key[:2] for key in totals):
+        rows = ([*way, *(f"{totals[*way, kind]:,}" for kind in kinds)] for way in ways)
         table(["Line", "Direction"], [f"{kind.capitalize()}s" for kind in kinds], rows)
+
+
+def show_run(result: "RunResult") -> None:
+    show_totals(result.totals)
     if seconds := result.seconds_processed:
         took = result.seconds_counting
         say(f"Watched {_duration(seconds)} of video in {_duration(took)} ({seconds / took:.1f}× real time).")
@@ -86,7 +90,7 @@ def show_run(result: "RunResult") -> None:
         say("This footage had been watched before, so the counts come from its stored tracks.")
     for note in result.notes:
         say(note)
-    if ways:
+    if result.totals:
         say(f"Quarter-hour counts are in {result.folder / 'counts.csv'}, and each crossing in crossings.csv beside it.")
     else:
         say(f"The tracks are stored. To count them, add --line X1,Y1,X2,Y2, or use `passerby draw {result.folder}`.")

@@ -33,7 +33,8 @@ _SCANNED_PIXELS = {METHOD: 150e6, "hog-haar": 20e6, "dpm": 12e6}
 _STRETCHES, _MOST_FRAMES = 12, 1200
 _FOLDS, _MOST_LOST, _LEAST_SIGHTINGS = 4, 0.01, 40
 _LEAST_CYCLISTS, _HELD_OUT_EVERY = 20, 7
-_LEAST_AGREEMENT = 0.5
+_LEAST_AGREEMENT = 0.3
+"""This only tells failure: a track needs far fewer sightings than there are frames."""
 _ODD = 1.35
 """A cyclist's label is doubted if its shape, or its height for its row, is out by this factor from the usual."""
 
