@@ -23,7 +23,7 @@ _GROUND = """
 # Four points on the path, then its sides and first diagonal, taking people to be 1.7 m tall. They give speeds.
 [ground]
 points = [[170, 212], [470, 212], [570, 338], [70, 338]]
-metres = [7.89, 6.73, 7.56, 6.73, 10.24]
+metres = [7.89, 6.72, 7.56, 6.72, 10.24]
 """
 
 

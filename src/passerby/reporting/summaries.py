@@ -47,7 +47,7 @@ def zones(study: Study) -> pl.DataFrame:
             own = stays.get((zone.name, kind.label), study.stays.clear())
             watched = sum(np.diff(timeline.watched[kind]).sum() for timeline in study.timelines)
             dwell = np.quantile(own["duration"], [0.5, 0.85]).round(1).tolist() if len(own) else [None, None]
-            mean = round(float(own["duration"].sum()) / watched, 4) if watched else None
+            mean = round(float(own["duration"].sum()) / watched, 6) if watched else None
             rows.append((zone.name, kind.label, len(own), *dwell, mean, most_present(own)))
     numbers = dict.fromkeys(("median_seconds", "p85_seconds", "mean_present"), pl.Float64)
     schema = {"zone": pl.String, "kind": pl.String, "visits": pl.Int64, **numbers, "most_present": pl.Int64}
@@ -70,7 +70,7 @@ def occupancy_parts(study: Study, every: str = EVERY) -> Iterator[pl.DataFrame]:
     keys = [(zone.name, kind.label) for zone in study.site.zones for kind in study.kinds]
     names = pl.DataFrame(keys, dict.fromkeys(("zone", "kind"), pl.String), orient="row")
     entries, present = occupancy(study, grid)
-    return study.by_interval(grid, names, entries=entries, mean_present=present.round(4))
+    return study.by_interval(grid, names, entries=entries, mean_present=present.round(6))
 
 
 def occupancy(study: Study, grid: Grid) -> tuple[Array, Array]:

@@ -49,7 +49,7 @@ def csv_bytes(table: pl.DataFrame, *, header: bool = True) -> bytes:
     texts = [name for name, dtype in table.schema.items() if dtype == pl.String]
     risky = [name for name in texts if table[name].unique().str.contains(_FORMULA).any()]
     safe = table.with_columns(pl.col(name).str.replace(_FORMULA, "'$1") for name in risky)
-    return safe.write_csv(include_header=header, datetime_format=_MILLISECONDS).encode()
+    return safe.write_csv(include_header=header, datetime_format=_MILLISECONDS, float_scientific=False).encode()
 
 
 def as_text(name: str) -> str:

@@ -8,7 +8,7 @@ from passerby.site.study import Ground
 
 SPEED_SECONDS = 1.0
 """A speed is fitted to the sightings this long before and after its moment: a few strides, but not a whole bend."""
-_LEAST_SECONDS = 0.35
+_LEAST_SECONDS, _MOST_SECONDS = 0.35, 3.0
 _EDGE_PIXELS = 1.5
 
 
@@ -33,10 +33,14 @@ def speeds_at(times: Array, boxes: Array, rows: Array, moments: Array, matrix: A
         count = t = tt = x = y = tx = ty = first = last = 0.0
         for row in range(rows[index, 0], rows[index, 1]):
             offset = times[row] - moments[index]
-            if offset > SPEED_SECONDS:
+            # Where sightings are far apart, the nearest on either side stand in.
+            later = times[min(row + 1, rows[index, 1] - 1)] - moments[index]
+            if offset > SPEED_SECONDS and (offset > _MOST_SECONDS or last > 0):
                 break
+            if offset < -SPEED_SECONDS and (offset < -_MOST_SECONDS or later < 0):
+                continue
             left, right, v = boxes[row, 0], boxes[row, 2], boxes[row, 3]
-            if offset < -SPEED_SECONDS or min(left, size[0] - right, size[1] - v) < _EDGE_PIXELS:
+            if min(left, size[0] - right, size[1] - v) < _EDGE_PIXELS:
                 continue
             u = (left + right) / 2
             depth = matrix[2, 0] * u + matrix[2, 1] * v + matrix[2, 2]

@@ -32,12 +32,6 @@ def find_stays(tracks: Iterable[Track], zones: Sequence[Zone], size: Size) -> Ar
     return areas.stays()
 
 
-def inside(points: Array, zone: Zone, size: Size) -> Array:
-    """Which points, of shape (N, 2), lie in the zone. One on the picture's edge is in a zone that reaches the edge."""
-    sides, limits = _outline(zone, size)
-    return np.array([_holds(sides, x, y) for x, y in np.clip(points, limits[:2], limits[2:4]).tolist()], bool)
-
-
 class Areas:
     """Collects the stays in several zones of tracks on one clock."""
 

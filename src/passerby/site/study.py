@@ -40,6 +40,13 @@ class Ground(Table):
     metres: tuple[Metres, Metres, Metres, Metres, Metres]
     """From the first point to the second, second to third, third to fourth, fourth to first, and first to third."""
 
+    @field_validator("points", mode="before")
+    @classmethod
+    def _four(cls, points: Any) -> Any:
+        if isinstance(points, list | tuple) and len(points) != 4:
+            raise ValueError(f"the ground needs four points, not {len(points)}; give them in order round their shape")
+        return points
+
     @property
     def plan(self) -> tuple[Point, Point, Point, Point]:
         """The points seen from above, in metres, with the diagonal along x."""

@@ -109,13 +109,17 @@ def _split(batch: Sequence[tuple[_Chunk, Sequence[Any]]], loose: deque[_Pieces])
     places = np.arange(len(lengths)) - (counts.cumsum() - counts)[owners]
     ids = np.array([first_id(chunk[2]) for chunk, _ in batch])[owners] + places
     starts, ends = np.array([chunk[2:] for chunk, _ in batch])[owners].T
-    at_seam = (times[bounds[:-1]] < starts + LONGEST_GAP) | (times[bounds[1:] - 1] >= ends - LONGEST_GAP)
+    begins, finishes = times[bounds[:-1]], times[bounds[1:] - 1]
+    open_ended = finishes >= ends - LONGEST_GAP
+    # A track can be the rest of another only if one was left open just before, perhaps in the batch before.
+    left_open = np.maximum.accumulate(np.where(open_ended, finishes, batch[0][0][2]))
+    at_seam = open_ended | ((begins < starts + LONGEST_GAP) & (begins <= left_open + LONGEST_GAP))
 
-    pieces: list[_Pieces] = [(*chunk[1:], []) for chunk, _ in batch]
+    pieces: dict[int, list[Track]] = {len(batch) - 1: []}  # The last chunk closes what was open, even if it is empty.
     for index in np.flatnonzero(at_seam).tolist():
         owner, own = owners[index], slice(bounds[index], bounds[index + 1])
         appearance = np.frombuffer(batch[owner][1][4], "<f4").reshape(counts[owner], -1)[places[index]]
-        pieces[owner][3].append(Track(int(ids[index]), times[own], boxes[own], votes[index], appearance))
-    loose.extend(pieces)
+        pieces.setdefault(owner, []).append(Track(int(ids[index]), times[own], boxes[own], votes[index], appearance))
+    loose.extend((*batch[owner][0][1:], pieces[owner]) for owner in sorted(pieces))
     rows = np.column_stack([bounds[:-1], bounds[1:]])
     return Bundle(times, boxes, rows[~at_seam], ids[~at_seam], votes[~at_seam].argmax(axis=1))

@@ -18,7 +18,8 @@ Figure = dict[str, Any]
 
 _STEPS = {MINUTE: "minute", 5 * MINUTE: "5 minutes", QUARTER: "quarter-hour", HOUR: "hour"}
 _STEPS |= {DAY: "day", WEEK: "week", MONTH: "month"}
-_MOST_BARS = 400
+_TICKS = {"%Y": "{0:%Y}", "%m": "{0:%b %Y}", "%W": "{0.day} {0:%b}", "%d": "{0:%a} {0.day} {0:%b}"}
+_MOST_BARS, _MOST_TICKS = 400, 14
 _RUNNING_STEPS, _RUNNING_SECONDS = 200, 1800
 """Footage shorter than this is shown as a running total, since most bars would be empty."""
 _SHADES, _WHOLE_DAY = 5, 0.9
@@ -131,7 +132,7 @@ def _by_video(study: Study) -> Figure:
 
 def _present(study: Study, grid: Grid, rows: Array) -> list[Any]:
     present = np.where(grid.coverage[:, None] > 0, summaries.occupancy(study, grid)[1], np.nan)
-    return listed(present[rows][:, :, None], 3)
+    return listed(present[rows][:, :, None], 5)
 
 
 def _label(study: Study, time: float, step: int) -> str:
@@ -144,19 +145,20 @@ def _label(study: Study, time: float, step: int) -> str:
 
 
 def _ticks(study: Study, starts: Array) -> dict[int, str]:
-    """The labels along the axis: where a year, a month, a day or an hour begins, whichever gives enough."""
+    """The labels along the axis: where a year, a month, a week or a day begins, or else at round times."""
     if not study.timelines[0].dated:
         return {index: offset_text(starts[index]) for index in range(0, len(starts), -(-len(starts) // 8))}
     moments = [datetime.fromtimestamp(time, study.zone) for time in starts]
-    for unit, text in (("%Y", "%Y"), ("%m", "%b %Y"), ("%W", "%d %b"), ("%d", "%a %d %b"), ("%H", "%H:%M")):
-        firsts = [n for n, moment in enumerate(moments) if f"{moment:{unit}}" != f"{moments[max(n - 1, 0)]:{unit}}"]
+    for unit, text in _TICKS.items():
+        firsts = [n for n in range(1, len(moments)) if f"{moments[n]:{unit}}" != f"{moments[n - 1]:{unit}}"]
         if len(firsts) >= 3:
-            break
-    else:
-        firsts = [n for n, moment in enumerate(moments) if moment.minute % 10 == 0]
-    day_starts = text == "%H:%M" and len({moment.date() for moment in moments}) > 1
+            chosen = firsts[:: -(-len(firsts) // _MOST_TICKS)]
+            return {n: text.format(moments[n]) for n in chosen}
+    every = next(
+        every for every in (5, 10, 30, 60, 120, 180, 360, 720) if np.ptp(starts) <= every * MINUTE * _MOST_TICKS
+    )
     return {
-        n: f"{moments[n]:{'%a %d %b' if day_starts and not moments[n].hour else text}}"
-        for n in firsts
-        if not day_starts or moments[n].hour % 3 == 0
+        n: f"{moment:%H:%M}" if moment.hour or moment.minute else wording.day(moment)[:-5]
+        for n, moment in enumerate(moments)
+        if (moment.hour * 60 + moment.minute) % every == 0
     }

@@ -1,7 +1,7 @@
 """Numbers, lengths of time and dates, as the report writes them."""
 
 import math
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 
 from passerby.kinds import Kind
 
@@ -19,8 +19,8 @@ def number(value: float | None, places: int = 0) -> str:
 
 
 def mean(value: float | None) -> str:
-    """An average, which keeps its first two figures however small it is."""
-    return number(value, 0 if not value or not value < 10 else 1 if value >= 1 else 2 if value >= 0.1 else 3)
+    """An average, which keeps two figures however small it is."""
+    return number(value, 1 - math.floor(math.log10(value)) if value and value < 10 else 0)
 
 
 def percent(share: float) -> str:
@@ -47,6 +47,9 @@ def day(moment: date) -> str:
 
 def between(start: datetime, end: datetime) -> str:
     """Two moments, as exactly as their distance calls for."""
+    if start.time() == end.time() == time():
+        last = end.date() - timedelta(days=1)
+        return day(start) + f" to {day(last)}" * (last > start.date())
     clock = "%H:%M:%S" if end.timestamp() - start.timestamp() < 600 else "%H:%M"
     later = "" if start.date() == end.date() else f"{day(end)}, "
     return f"{day(start)}, {start:{clock}} to {later}{end:{clock}}"
