@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
@@ -11,8 +12,6 @@ from crossers import GATE, crosser, recording, store_run
 
 import passerby
 from passerby.errors import PasserbyError
-from passerby.reporting.study import Study
-from passerby.reporting.tables import write_csv_files
 from passerby.site import Line, Site
 
 NAME, RICH = "=1+1 <img src=x>", "<r><t>x</t></r>"
@@ -33,7 +32,7 @@ def folder(tmp_path_factory):
         for start, seconds in ((0, 2000), (4000, 5000))
     }
     folder = store_run(tmp_path_factory.mktemp("out"), SITE, footage)
-    write_csv_files(Study.of(folder))
+    passerby.report(folder)
     return folder
 
 
@@ -60,6 +59,9 @@ def test_every_format_has_the_same_totals(folder, tmp_path):
     expected = totals(read_csv(folder / "counts.csv"))
     assert expected.total() == 70
     assert totals(read_csv(folder / "crossings.csv")) == expected
+    page = (folder / "report.html").read_text(encoding="utf-8").partition('<table class="totals">')[2]
+    shown = [re.findall(r"<td>(\d+)</td>", row)[:3] for row in page.split('<th class="sub">')[1:3]]
+    assert shown == [[str(expected[NAME, way, kind]) for kind in KINDS] for way in (RICH, "right")]
     for sheet in ("Totals", "Days", "Counts", "Crossings"):
         assert totals(rows_of(book[sheet])) == expected
     for table in ("counts", "crossings"):
@@ -85,6 +87,18 @@ def test_a_table_too_long_for_one_sheet_goes_on_in_another(folder, tmp_path, mon
     monkeypatch.setattr("passerby.reporting.exports.workbook.MOST_ROWS", 50)
     book = openpyxl.load_workbook(*passerby.export(folder, format="xlsx", to=tmp_path))
     assert [len(rows_of(book[name])) for name in ("Crossings", "Crossings 2")] == [50, 20]
+
+
+def test_flows_speeds_and_zones_are_exported_where_the_site_has_them(tmp_path):
+    square = [[350, 250], [450, 250], [450, 350], [350, 350]]
+    lines = [LINE, Line(name="next", points=((440, 100), (440, 500)))]
+    ground = {"points": square, "metres": [2, 2, 2, 2, 8**0.5]}
+    site = Site(timezone="UTC", line=lines, zone=[{"name": "square", "points": square}], ground=ground)
+    store_run(tmp_path, site, {recording("a.mp4", FIRST): [crosser(FIRST + 5)]})
+    book = openpyxl.load_workbook(*passerby.export(tmp_path, format="xlsx", to=tmp_path))
+    first = {sheet.title: rows_of(sheet)[0] for sheet in book}
+    assert (first["Flows"]["to_line"], first["Speeds"]["median_kmh"]) == ("next", 7.2)
+    assert (first["Zones"]["visits"], first["Occupancy"]["entries"], first["Stays"]["zone"]) == (1, 1, "square")
 
 
 def test_a_period_keeps_to_its_crossings(folder, tmp_path):

@@ -98,9 +98,9 @@ def test_intervals_hold_when_neighbouring_hours_are_alike():
 def test_too_little_data_gets_a_sentence_and_no_number():
     series, weather = world(10)
     short = fit(drawn(series), weather)
-    assert not short.effects and "10 days" in short.why_not
+    assert not short.effects and "14 days with both counts and weather, and has 10" in short.why_not
     series, weather = world(30)
-    assert "0 days" in fit(drawn(series), replace(weather, times=weather.times + 1e8)).why_not
+    assert "has 0" in fit(drawn(series), replace(weather, times=weather.times + 1e8)).why_not
     assert "crossings" in fit(drawn(series, np.full(720, 1e-3)), weather).why_not
     dull = replace(weather, wind=weather.wind * 0 + 3, rain=weather.rain * 0, temperature=weather.rain * np.nan)
     result = fit(drawn(series), dull, date(2024, 1, 25))

@@ -66,6 +66,7 @@ SAVED = {
     "dots": (table(form="%d.%m.%Y %H.%M", first=SUMMER), SUMMER),
     "date and hour": (table(PLAIN.replace("time", "date,hour"), '"%B %d, %Y",%H'), AUTUMN),
     "newest first": ("\n".join([PLAIN, *table().splitlines()[:0:-1]]), AUTUMN),
+    "a total": (table() + "Total,,,60,", AUTUMN),
     "pasted twice": (table(first=SUMMER) * 2, SUMMER),
     "compass points": (table().replace(",270.00000", ",W").replace(",90.00000", ",e"), AUTUMN),
 }
@@ -112,6 +113,8 @@ def test_a_repeated_hour_with_one_row_is_left_out_and_named(read):
         ("date,prcp\n2024-05-01T00:00Z,1\n2024-05-02T00:00Z,0", "download the hourly data"),
         ("month,day,hour,rain\n1,1,1,0\n1,1,2,0", "as its year"),
         ("time,humidity\n2024-05-01,1", "no column named 'wind speed'"),
+        (table(OPEN_METEO.replace("3600", "")), "'' as its utc_offset_seconds"),
+        (table(PLAIN + "\n,knots,,in,°F"), "Line 2 .* put any units in the headings"),
         (PLAIN, "no rows"),
     ],
     ids=lambda value: value[-24:],

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ Column = str | tuple[str, ...]
 
 def folded(name: str) -> str:
     """A name as it is compared: without letter case, spare spaces or a spreadsheet's leading apostrophe."""
-    return " ".join(name.strip().lstrip("'").split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).strip().lstrip("'").split()).casefold()
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -69,7 +69,7 @@ def export_video(
     size = _picture_size(study.size)
     overlay, masks, blurred = Overlay(study, tracks, crossings, size), Masks.of(site, study.size), None
     if blur:
-        heights = [np.median(track.boxes[:, 3] - track.boxes[:, 1]) for track in tracks]
+        heights = [(track.boxes[:, 3] - track.boxes[:, 1]).max() for track in tracks]
         samples = [*snapshots(spans, np.linspace(first, last, BACKGROUND_FRAMES).tolist())] or [opening]
         blurred = Blur(samples, size, float(np.quantile(heights or [0], 0.95)) / study.size[1])
 
@@ -102,7 +102,9 @@ def _chosen(study: Study, spans: Sequence[Span], start: str | None, end: str | N
         clock, first, last = _busiest(study, spans)
     else:
         clock = videos[0].clock
-        if clock == UTC_CLOCK and file is None and not all(offset(text) is not None for text in (start, end) if text):
+        # Without a file, 08:00 is more likely a time of day than an offset.
+        in_seconds = all(":" not in text and offset(text) is not None for text in (start, end) if text)
+        if clock == UTC_CLOCK and file is None and not in_seconds:
             window = Window.of(study.site, start, end)
             first, last = (time + study.site.clock_ahead_seconds for time in (window.start, window.end))
         elif len({each.clock for each in videos}) == 1 and (clock != UTC_CLOCK or len(videos) == 1):

@@ -150,10 +150,10 @@ def _dated(rows: Sequence[Row], series: Sequence[Hashable], study: Study) -> lis
     days, texts = study_days(study), []
     day = str(days[0]) if days and days[0] == days[1] else ""
     for row in rows:
-        day, start = row["date"] or day, _edges(row)[0]
-        if _is_time_of_day(start) and not day:
+        day, text = row["date"] or day, _edges(row)[0]
+        if _is_time_of_day(text) and not day:
             row.refuse("start", "the run has several days, so add a column named 'date'")
-        texts.append(f"{day} {start}" if _is_time_of_day(start) else start)
+        texts.append(f"{day} {text}" if _is_time_of_day(text) else text)
     moments = read_moments(rows, texts, "date" if rows[0]["date"] else "start", days)
     whole = [row for row in rows if _edges(row)[1] and not _is_time_of_day(_edges(row)[1])]
     # Read together, so that a start can settle the order of day and month in an end.

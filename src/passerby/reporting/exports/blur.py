@@ -37,14 +37,15 @@ class Blur:
         """Blur the RGB `picture` of a frame. The tracked `boxes` are in its pixels."""
         luma, margins = frame.luma(self._working), _MARGIN * (boxes[:, 3:] - boxes[:, 1:2])
         boxes = (boxes + margins * [-1, -1, 1, 1]) * np.tile(np.divide(self._working, self._size), 2)
-        self._activity.compare(luma)
+        patches = self._activity.compare(luma)
         hidden = cv2.dilate(self._activity.active, self._reach)
         self._activity.adapt(luma, min(max(frame.time - self._time, 0.0), 1.0), boxes.astype(np.float32))
         self._time = frame.time
         for x1, y1, x2, y2 in (boxes // CELL).astype(int).tolist():
             cv2.rectangle(hidden, (x1, y1), (x2, y2), 1, cv2.FILLED)
-        # Someone taller than the rest still gets no more samples.
-        tall = max(self._tall, float((boxes[:, 3] - boxes[:, 1]).max(initial=0)) / self._working[1] / (1 + 2 * _MARGIN))
+        # Someone who comes closer than the rest, tracked or not, still gets no more samples.
+        heights = np.concatenate([(boxes[:, 3] - boxes[:, 1]) / (1 + 2 * _MARGIN), patches[:, 3] - patches[:, 1]])
+        tall = max(self._tall, float(heights.max(initial=0)) / self._working[1])
         soft, smeared = self._coarse(picture, SOFT_SAMPLES / self._tall), self._coarse(picture, HIDDEN_SAMPLES / tall)
         share = cv2.resize(hidden.astype(np.float32), self._size, interpolation=cv2.INTER_LINEAR)
         return cv2.blendLinear(smeared, soft, share, 1 - share)

@@ -1,5 +1,6 @@
 """A study's tables as Parquet files, or as one Excel workbook."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
@@ -47,22 +48,24 @@ def export_workbook(study: Study, every: str, to: Path, progress: Progress) -> P
 
 def _tables(study: Study, every: str) -> dict[str, pl.DataFrame]:
     """As in the CSV files. Those that the site gives no ground for are left out."""
-    counts = study.counts(every)
-    if all(timeline.dated for timeline in study.timelines):
-        counts = counts.drop("file", "start_seconds", "end_seconds")
-    else:
-        undated = pl.col("start").is_null()
-        counts = counts.with_columns(
-            pl.when(undated).then(name).alias(name) for name in ("start_seconds", "end_seconds")
-        )
-    tables = {"counts": counts, "crossings": study.crossings.drop("clock", "at")}
+    tables = {"counts": _by_interval(study, study.count_parts(every)), "crossings": study.crossings.drop("clock", "at")}
     if len(study.site.lines) > 1:
         tables["flows"] = summaries.flows(study)
     if study.site.ground:
         tables["speeds"] = summaries.speeds(study)
     if study.site.zones:
-        tables |= {"zones": summaries.zones(study), "stays": study.stays.drop("clock", "at")}
+        tables["zones"] = summaries.zones(study)
+        tables["occupancy"] = _by_interval(study, summaries.occupancy_parts(study, every))
+        tables["stays"] = study.stays.drop("clock", "at")
     return tables
+
+
+def _by_interval(study: Study, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """A time and an offset cannot share a column, so offsets have their own, where any footage is undated."""
+    table, offsets = pl.concat(parts), ("start_seconds", "end_seconds")
+    if all(timeline.dated for timeline in study.timelines):
+        return table.drop("file", *offsets)
+    return table.with_columns(pl.when(pl.col("start").is_null()).then(name).alias(name) for name in offsets)
 
 
 def _for_spreadsheet(table: pl.DataFrame) -> pl.DataFrame:

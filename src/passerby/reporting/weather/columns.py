@@ -1,8 +1,8 @@
 """What the headings of a weather file stand for: quantity, unit and time zone."""
 
 import re
-from datetime import tzinfo
-from itertools import pairwise
+from datetime import timedelta, timezone, tzinfo
+from itertools import chain, pairwise, repeat
 from zoneinfo import ZoneInfo, available_timezones
 
 from passerby.errors import LabelError
@@ -75,12 +75,13 @@ def stated_zone(header: Header, local: tzinfo) -> tzinfo | None:
                 f"The column {heading[:80]!r} of {header.path} names no time zone that is known; "
                 "write it like 'time (UTC)', 'time (UTC+1)' or 'time (Europe/Paris)'."
             )
-    title = [[folded(cell) for cell in cells] for cells in header.title if any(cells)]
-    for keys, values in pairwise(title):
+    for keys, values in pairwise(cells for cells in header.title if any(cells)):
         # Open-Meteo keeps one offset through the whole file, even where it names a zone that has summer time.
-        seconds = dict(zip(keys, values, strict=False)).get("utc_offset_seconds", "").replace("−", "-")
-        if whole := re.fullmatch(r"([+-]?)(\d{1,5})(?:[.,]0+)?", seconds):
-            return fixed_zone(f"{whole[1] or '+'}{int(whole[2]) // 3600}:{int(whole[2]) % 3600 // 60:02}")
+        seconds = dict(zip(map(_letters, keys), chain(values, repeat("")), strict=False)).get("utcoffsetseconds")
+        if seconds is not None:
+            if not (whole := re.fullmatch(r"([+-]?[0-5]?\d{1,4})(?:[.,]0+)?", seconds.replace("−", "-"))):
+                raise LabelError(f"{header.path} has {seconds[:80]!r} as its utc_offset_seconds; download it again.")
+            return timezone(timedelta(seconds=int(whole[1])))
     return None
 
 

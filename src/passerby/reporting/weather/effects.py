@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from passerby.files import Location
 from passerby.reporting.moments import study_days
 from passerby.reporting.periods import HOUR, wall_seconds
@@ -27,8 +25,7 @@ def weather_effects(study: Study, path: Location) -> WeatherEffects:
     site = study.site
     weather = read_weather(Path(path), study.zone, study_days(study))
     grid = study.grid(HOUR)
-    dated = np.array([timeline.dated for timeline in study.timelines], bool)[grid.timelines]
-    if not dated.any():
+    if not (dated := grid.dated).any():
         why_not = "No footage has a known date, so it cannot be matched with weather; give `start` in the site file."
         return WeatherEffects((), (why_not,))
 

@@ -57,12 +57,14 @@ def fit(series: Series, weather: Weather, changed_on: date | None = None) -> Fit
     """Estimate each effect with the others, the calendar and coverage allowed for."""
     known, usable = _hourly(series, weather)
     local, hours, crossings = series.local[usable], int(usable.sum()), int(series.counts[usable].sum())
-    if (days := len(np.unique(local // DAY))) < FEWEST_DAYS or hours < FEWEST_HOURS or crossings < FEWEST_CROSSINGS:
-        why_not = (
-            f"Too little data: the counts and the weather share {days:,} days, {hours:,} hours and {crossings:,} "
-            f"crossings, and the model needs {FEWEST_DAYS}, {FEWEST_HOURS} and {FEWEST_CROSSINGS}."
-        )
-        return Fit(series.line, series.kind, hours, crossings, why_not=why_not)
+    for what, found, fewest in (
+        ("days", len(np.unique(local // DAY)), FEWEST_DAYS),
+        ("hours", hours, FEWEST_HOURS),
+        ("crossings", crossings, FEWEST_CROSSINGS),
+    ):
+        if found < fewest:
+            why_not = f"Too little data: the model needs {fewest} {what} with both counts and weather, and has {found}."
+            return Fit(series.line, series.kind, hours, crossings, why_not=why_not)
 
     rows = _Rows(series, known, usable)
     terms = dict(rows.terms)

@@ -19,6 +19,7 @@ from passerby.tabular import Header, Row, folded, read_table
 
 _EXAMPLE = "time,wind speed (m/s),wind direction,rain (mm),temperature (°C)"
 _MISSING = {"", "-", "--", "–", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-999", "-9999", "var", "vrb"}
+_SUMMARIES = {"total", "sum", "mean", "average"}
 _POINTS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa: SIM905
 _LIMITS = {"wind speed": (0, 80), "wind direction": (0, 360), "temperature": (-70, 58)}
 _RAIN_LIMITS = (0, 400)
@@ -103,7 +104,13 @@ def read_weather(path: Path, local: tzinfo, within: tuple[date, date] | None = N
 def _hourly(rows: Iterable[Row]) -> Iterator[list[Row]]:
     """The rows under each header, without the tables of current and daily weather that Open-Meteo may add."""
     for header, group in groupby(rows, key=lambda row: row.header):
-        if len(block := list(group)) > 1 and not header.headings.keys().isdisjoint(QUANTITIES):
+        block = [row for row in group if _SUMMARIES.isdisjoint(folded(row[column]) for column in ("time", "date"))]
+        if len(block) > 1 and not header.headings.keys().isdisjoint(QUANTITIES):
+            if not re.search(r"\d", "".join(block[0].cells.values())):
+                raise LabelError(
+                    f"Line {block[0].line} of {header.path} has no numbers; "
+                    f"remove it, and put any units in the headings, as in {_EXAMPLE}."
+                )
             yield block
 
 
