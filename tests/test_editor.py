@@ -256,7 +256,7 @@ def test_a_folder_whose_footage_is_gone_is_still_drawn_on(counted, out):
             draw(out) as served,
             httpx.Client(base_url=served.url, headers=OURS, trust_env=False, timeout=60) as client,
         ):
-            assert "not where it was" in served.notes[0]
+            assert "None of the footage" in served.notes[0]
             assert client.get("site").json()["size"] == list(SIZE)
             [[left, right]] = client.post("counts", json=[{"name": "a", "points": [[90, 0], [90, 120]]}]).json()
             assert (left["pedestrian"], right["pedestrian"]) == (1, 3)

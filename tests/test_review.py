@@ -161,7 +161,7 @@ def interval_covers(rng, false, missed, group):
     return error.low <= real.sum() + misses.sum() <= error.high
 
 
-@pytest.mark.parametrize("truth", [(0, 0, 1), (0.02, 0.05, 1), (0.15, 0.1, 1), (0.05, 0.4, 2)])
+@pytest.mark.parametrize("truth", [(0, 0, 1), (0.02, 0.05, 1), (0.15, 0.1, 1), (0.05, 0.4, 2), (0.05, 0.1, 3)])
 def test_the_interval_covers_the_true_count(truth):
     rng = np.random.default_rng(0)
     assert sum(interval_covers(rng, *truth) for _ in range(100)) >= 90

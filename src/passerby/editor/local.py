@@ -113,11 +113,13 @@ def _on_folder(counted: Counted, notes: list[str]) -> Editor:
     folder, file = counted.folder, counted.site_file
     with Store.existing(folder) as store:
         last, size, picture = store.site or Site(), store.size, clearest(store.spans())
-    if not (size := size or ((model := folders.load_model(folder)) and model.view.size)):
+    if not size and (model := folders.load_model(folder)):
+        size = model.view.size
+    if not size:
         raise StoreError(f"{folder} holds no tracks yet; name the footage itself, or finish the run.")
     if picture is None:
         picture = background(folder, size)
-        notes.append("The footage is not where it was counted, so the picture is the scene as the folder remembers it.")
+        notes.append(f"None of the footage of {folder} is at hand, so the picture is the scene as it was learned.")
     if shapes_of(SiteFile(file, last).read()[0]) != shapes_of(last):
         notes.append(f"{folder} was last counted with other shapes than those in {file}; saving counts it with these.")
     return Editor(file, lambda: picture, lambda _: counted.recount(file), last, has_tracks=True)

@@ -10,6 +10,7 @@ from passerby.archive import folder as folders
 from passerby.archive.playback import is_there
 from passerby.boxes import Array, Size
 from passerby.video.decode import snapshots
+from passerby.video.frame import Frame
 from passerby.video.recording import Span
 
 _TRIES = 5
@@ -17,7 +18,7 @@ _TRIES = 5
 
 def clearest(spans: Sequence[Span]) -> Array | None:
     """Of a few frames from across the footage, the one with most contrast, so that it is not one of the night."""
-    pictures = []
+    pictures: list[Frame] = []
     # Steps of the golden ratio do not land on the same hour of different days.
     for share in np.arange(1, _TRIES + 1) * 0.618 % 1 if spans else ():
         index, within = divmod(share * len(spans), 1)

@@ -63,11 +63,9 @@ class Questions:
         self._masks = Masks.of(site, size)
         # Names are new at each sitting, so that a page left open cannot answer for a sample that has since changed.
         self._prefix = secrets.token_hex(4)
-        self._asked: dict[str, tuple[str, int] | Stretch] = {
-            self._name(sort, rank): item
-            for sort, items in (("crossing", self._sample.crossings), ("stretch", self._sample.stretches))
-            for rank, item in enumerate(items)
-        }
+        self._asked: dict[str, tuple[str, int] | Stretch] = {}
+        self._asked |= {self._name("crossing", rank): item for rank, item in enumerate(self._sample.crossings)}
+        self._asked |= {self._name("stretch", rank): item for rank, item in enumerate(self._sample.stretches)}
 
     def progress(self) -> dict[str, Any]:
         """The next two questions, and what has been measured so far."""
@@ -161,10 +159,9 @@ class Questions:
 
     def _open(self) -> Iterator[str]:
         """The unanswered questions, two crossings and then a stretch."""
-        crossings, stretches = (
-            ["" if verdict else self._name(sort, rank) for rank, verdict in enumerate(answers)]
-            for sort, answers in zip(("crossing", "stretch"), self._review.answers(self._sample), strict=True)
-        )
+        on_crossings, on_stretches = self._review.answers(self._sample)
+        crossings = ["" if verdict else self._name("crossing", rank) for rank, verdict in enumerate(on_crossings)]
+        stretches = ["" if verdict else self._name("stretch", rank) for rank, verdict in enumerate(on_stretches)]
         return filter(None, chain.from_iterable(zip_longest(crossings[::2], crossings[1::2], stretches)))
 
     def _around(self, clock: str, row: int) -> tuple[Stretch, Array]:

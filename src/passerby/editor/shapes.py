@@ -29,7 +29,7 @@ class Shape(BaseModel):
 
     @classmethod
     def of(cls, type: Type, origin: int, table: Line | Zone | Area | Ground) -> Self:
-        fields = table.model_dump(include=cls.model_fields.keys(), exclude_defaults=True)
+        fields = table.model_dump(include=set(cls.model_fields), exclude_defaults=True)
         if isinstance(table, Line):
             ways = list(zip(table.picture_directions, table.direction_names, strict=True))
             fields["directions"] = ["" if name == way else name for way, name in ways]
@@ -43,7 +43,7 @@ class Shape(BaseModel):
         """The keys of its table that the page can edit. Those that are best left out are None."""
         keys: dict[str, Any] = {"name": self.name.strip() or None, "points": self.points}
         if self.type == "line":
-            ways = Line.model_construct(name="", points=tuple(self.points[:2])).picture_directions  # type: ignore[arg-type]
+            ways = Line.model_construct(name="", points=tuple(self.points[:2])).picture_directions
             named = {way: name.strip() for way, name in zip(ways, self.directions, strict=True) if name.strip()}
             alerting = None if self.alert_direction is None else ways[self.alert_direction]
             keys |= {"directions": named or None, "bearing": self.bearing}

@@ -144,7 +144,8 @@ def _item(value: Any) -> Any:
 
 
 def _lines(keys: dict[str, Any]) -> str:
-    return tomlkit.dumps({key: _item(value) for key, value in keys.items()})
+    order = sorted(keys, key=lambda key: (key != "version", key != "name", key != "points"))
+    return tomlkit.dumps({key: _item(keys[key]) for key in order})
 
 
 def _ended(text: str) -> str:

@@ -56,9 +56,9 @@ class Traffic:
         return [
             {
                 "kind": Kind(bundle.kinds[index]).label,
-                "points": feet(bundle.boxes[_spread(*bundle.rows[index], _MOST_STEPS)]).round().tolist(),
+                "points": feet(bundle.boxes[_spread(_MOST_STEPS, *bundle.rows[index])]).round().tolist(),
             }
-            for bundle, index in (tracks[number] for number in _spread(0, len(tracks), _MOST_PATHS))
+            for bundle, index in (tracks[number] for number in _spread(_MOST_PATHS, 0, len(tracks)))
         ]
 
     def counts(self, lines: Sequence[Line]) -> list[list[dict[str, int]]]:
@@ -94,5 +94,5 @@ def crossings_of(bundles: Iterable[Bundle], lines: Sequence[Line], size: Size) -
     return untimed(gates.crossings())
 
 
-def _spread(start: int, end: int, most: int) -> Array:
+def _spread(most: int, start: int, end: int) -> Array:
     return np.linspace(start, end - 1, min(end - start, most)).round().astype(int)

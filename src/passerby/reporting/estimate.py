@@ -55,8 +55,10 @@ def count_error(counted: Group, others: Group, misses: Sequence[int], share: flo
     """`misses` are those found in each reviewed stretch, and `share` is how much of the video those stretches are."""
     rng = np.random.default_rng(0)
     found = sum(misses)
-    # People come, and are missed, in groups, so that a miss can be less than one independent event.
-    together = sum(number**2 for number in misses) / found if found else 1.0
+    # People come, and are missed, in groups, so that a miss can be less than one independent event. A sample with few
+    # misses cannot show that, so the size of a group is reckoned as if it had also found one person and one pair.
+    groups = np.array([*misses, 1, 2])
+    together = (groups**2).sum() / groups.sum()
     unseen = max(1 / share - 1, 0.0)
     draws = found + together * rng.poisson(rng.gamma(found / together + 0.5, size=_DRAWS) * unseen)
     estimate = found * (1 + unseen)

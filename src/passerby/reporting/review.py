@@ -151,7 +151,8 @@ class Review:
 
     def answers(self, sample: Sample) -> tuple[list[CrossingVerdict | None], list[StretchVerdict | None]]:
         """The verdict, if there is one that still holds, on each crossing and each stretch of the sample."""
-        judged, seen = {}, {}
+        judged: dict[tuple[str, int], CrossingVerdict] = {}
+        seen: dict[tuple[str, int, int, int], StretchVerdict] = {}
         for clock in self._clocks():
             judged |= {(clock, row): verdict for row, verdict in self._judged(clock, self.automatic[clock]).items()}
             seen |= {_key(stretch): verdict for stretch, verdict, holds, _ in self._stretches(clock) if holds}
@@ -186,15 +187,14 @@ class Review:
         if judged < needed[0] or len(watched) < needed[1]:
             note = (
                 f"The review covers {judged} of the {needed[0]} crossings and {len(watched)} of the {needed[1]} "
-                "stretches of today's random sample that it takes to measure the error; go on in `passerby draw`."
+                "stretches of the random sample that it takes to measure the error; go on in `passerby draw`."
             )
         else:
-            totals = sum(np.bincount(rows["kind"], minlength=len(Kind)) for rows in self.automatic.values())
-            totals, share = np.zeros(len(Kind), int) + totals, seconds / sample.seconds
+            totals = np.bincount(np.concatenate([each["kind"] for each in self.automatic.values()]), None, len(Kind))
             for label, which in {"all": COUNTED, **{kind.label: (kind,) for kind in store.kinds()}}.items():
-                groups = (_group(outcomes, totals, among, which) for among in (which, set(COUNTED) - set(which)))
+                own, others = (_group(outcomes, totals, among, which) for among in (which, {*COUNTED} - {*which}))
                 found = [sum(kind in which for *_, kind in each) for each in missed]
-                errors[label] = count_error(next(groups), next(groups), found, share)
+                errors[label] = count_error(own, others, found, seconds / sample.seconds)
         return Measured(judged, wrong, len(watched), seconds, sum(map(len, missed)), self._changes(), errors, note)
 
     def _clocks(self) -> set[str]:
