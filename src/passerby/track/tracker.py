@@ -9,6 +9,7 @@ from numba import njit
 from scipy.optimize import linear_sum_assignment
 
 from passerby.boxes import CONFIDENT, MOTION, Array, Detections
+from passerby.detect.overlap import area, shared_area
 from passerby.kinds import Kind
 from passerby.track import appearance
 from passerby.track.appearance import unlikeness
@@ -18,8 +19,11 @@ _COAST_SECONDS, _LONGEST_STEP_SECONDS = 0.55, 3.0
 _MOST_COST, _BRISK = 9.0, 1.4
 _JITTER, _FIRST_SPEED, _ACCELERATION = 0.06, 1.3, 0.55
 """Standard deviations, in body heights: of a measured centre, of a new track's speed, and of its change in a second."""
+_LOST_SECONDS, _FORESIGHT_SECONDS, _LEAST_COVER, _SEATED_WIDTH = 0.2, 0.15, 0.05, 0.55
+_HELD_OVERLAP, _HELD_GROWTH, _FRAGMENT = 0.55, 0.2, 0.75
+"""How closely a detection must fit a held track to continue it, and the share within it that makes it a piece."""
 
-_X, _Y, _VX, _VY, _WIDTH, _HEIGHT, _PP, _PV, _VV, _UNSEEN, _HITS, _DETECTED, _ID, _VOTES = range(14)
+_X, _Y, _VX, _VY, _WIDTH, _HEIGHT, _PP, _PV, _VV, _UNSEEN, _HITS, _DETECTED, _ID, _HELD, _VOTES = range(15)
 _SIGNATURE = _VOTES + len(Kind)
 _COLUMNS = _SIGNATURE + appearance.LENGTH
 
@@ -32,7 +36,7 @@ class Tracker:
 
     def reset(self) -> None:
         self._state = np.empty((0, _COLUMNS))
-        self._time = 0.0
+        self._time = self._step = 0.0
         self._next_id = 0
 
     @property
@@ -46,9 +50,26 @@ class Tracker:
 
     def predict(self, time: float) -> Array:
         """Move on to `time`. Returns where the established tracks should now be, as boxes."""
-        seconds, self._time = time - self._time, time
-        self._state, boxes = _predict(self._state, seconds)
+        self._step, self._time = time - self._time, time
+        self._state, boxes = _predict(self._state, self._step)
         return boxes
+
+    def at_risk(self, least_detections: int, walkers: bool) -> dict[int, bool]:
+        """The ids of established tracks that are lost or about to be hidden, each with whether it may be seated.
+
+        Without `walkers`, only those that may be.
+        """
+        return dict(_at_risk(self._state, self._step, least_detections, walkers).tolist())
+
+    def hold(self, track: int, box: Array, velocity: Array, strictly: bool) -> None:
+        """Between `predict` and `update`, put a track where its parts are. This is no sighting, but keeps it alive.
+
+        If it is held `strictly`, only a box that fits it continues it, and pieces within it start no track.
+        """
+        for row in np.flatnonzero(self._state[:, _ID] == track):
+            state, sides = self._state[row], box[2:] - box[:2]
+            state[_X : _HEIGHT + 1] = *(box[:2] + sides / 2), *velocity, *sides
+            state[[_PP, _PV, _VV, _UNSEEN, _HELD]] = (_JITTER * sides[1]) ** 2, 0, (0.3 * sides[1]) ** 2, 0, strictly
 
     def update(self, found: Detections, signatures: Array) -> Array:
         """The id of the track that each detection continues or starts, or -1."""
@@ -77,7 +98,7 @@ def _predict(state: Array, seconds: float) -> tuple[Array, Array]:
         # A track gets at least one more frame, however slow the camera, and a young one not much more.
         if track[_UNSEEN] >= min(0.15 * track[_HITS], _COAST_SECONDS) or seconds > _LONGEST_STEP_SECONDS:
             continue
-        track[_UNSEEN] += seconds
+        track[_UNSEEN], track[_HELD] = track[_UNSEEN] + seconds, 0
         track[_X] += track[_VX] * seconds
         track[_Y] += track[_VY] * seconds
         noise = (_ACCELERATION * track[_HEIGHT]) ** 2 * seconds
@@ -105,6 +126,48 @@ def _is_calm(state: Array) -> bool:
 
 
 @njit(cache=True)
+def _box(track: Array, seconds: float) -> tuple[float, float, float, float]:
+    x, y = track[_X] + seconds * track[_VX], track[_Y] + seconds * track[_VY]
+    return x - track[_WIDTH] / 2, y - track[_HEIGHT] / 2, x + track[_WIDTH] / 2, y + track[_HEIGHT] / 2
+
+
+@njit(cache=True)
+def _at_risk(state: Array, step: float, least_detections: int, walkers: bool) -> Array:
+    found, count = np.empty((len(state), 2), np.int64), 0
+    for track in state:
+        wide = track[_WIDTH] > _SEATED_WIDTH * track[_HEIGHT]
+        slow = np.hypot(track[_VX], track[_VY]) < _BRISK * track[_HEIGHT]
+        seated = (wide and slow) or 2 * track[_VOTES + Kind.WHEELCHAIR.value] > track[_DETECTED]
+        if track[_DETECTED] < least_detections or not (seated or walkers):
+            continue
+        now, soon, cover = _box(track, 0.0), _box(track, _FORESIGHT_SECONDS), 0.0
+        for other in state:
+            box = _box(other, 0.0)
+            if other[_DETECTED] >= 2 and box[3] > now[3] and other[_HEIGHT] > track[_HEIGHT]:
+                cover += max(shared_area(now, box), shared_area(soon, _box(other, _FORESIGHT_SECONDS)))
+        if track[_UNSEEN] > max(step, _LOST_SECONDS) or cover > _LEAST_COVER * area(now):
+            found[count, 0], found[count, 1] = track[_ID], seated
+            count += 1
+    return found[:count]
+
+
+@njit(cache=True)
+def _fits(track: Array, box: Array) -> bool:
+    """Whether a box holds the whole of a held track, and not a piece of it or whoever is in front."""
+    own = _box(track, 0.0)
+    shared, growth = shared_area(own, box), abs(np.log((box[3] - box[1]) / track[_HEIGHT]))
+    return shared > _HELD_OVERLAP * (area(own) + area(box) - shared) and growth < _HELD_GROWTH
+
+
+@njit(cache=True)
+def _is_fragment(state: Array, box: Array) -> bool:
+    for track in state:  # noqa: SIM110 (numba has no generator expressions)
+        if track[_HELD] and shared_area(_box(track, 0.0), box) > _FRAGMENT * area(box):
+            return True
+    return False
+
+
+@njit(cache=True)
 def _scatter(track: Array, box: Array) -> float:
     """Variance of a measured centre. A box that has changed its size has probably moved its centre too."""
     across, down = box[2] - box[0] - track[_WIDTH], box[3] - box[1] - track[_HEIGHT]
@@ -122,7 +185,7 @@ def _costs(state: Array, boxes: Array, scores: Array, kinds: Array, signatures: 
             variance = track[_PP] + _scatter(track, box)
             distance = ((box[0] + box[2]) / 2 - track[_X]) ** 2 + ((box[1] + box[3]) / 2 - track[_Y]) ** 2
             cost = distance / variance / 2 + 0.7 * np.log(variance / (_JITTER * track[_HEIGHT]) ** 2)
-            if cost < _MOST_COST:
+            if cost < _MOST_COST and (not track[_HELD] or _fits(track, box)):
                 growth = abs(np.log((box[3] - box[1]) / track[_HEIGHT]))
                 cost += 5 * growth + 1.55 * min(unlikeness(track[_SIGNATURE:], signatures[column]), 2.3)
                 cost += 1.5 * (1 - scores[column]) + (track[_DETECTED] == 0) - 1
@@ -155,7 +218,7 @@ def _update(
         if owners[index] >= 0:
             track = state[owners[index]]
             _correct(track, box)
-        elif scores[index] >= CONFIDENT or kinds[index] == MOTION:
+        elif (scores[index] >= CONFIDENT or kinds[index] == MOTION) and not _is_fragment(state, box):
             track = state[count]
             track[_X], track[_Y], track[_ID] = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2, next_id
             track[_PP], track[_VV] = (_JITTER * (box[3] - box[1])) ** 2, (_FIRST_SPEED * (box[3] - box[1])) ** 2
