@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from passerby.boxes import Array, Size, centres, heights, widths
+from passerby.boxes import Array, Size, centres, heights
 from passerby.kinds import Kind
 from passerby.rules.lines import find_crossings
 from passerby.rules.stays import GRACE_SECONDS, Ground, Stay
@@ -28,10 +28,12 @@ LONGEST_OUTAGE_SECONDS = 60.0
 
 def has_moved(boxes: Array) -> bool:
     """Whether these boxes went somewhere, or came nearer. A statue that is lit bit by bit does neither."""
-    ranges, tall, wide = np.ptp(boxes, axis=0), heights(boxes), widths(boxes)
-    if np.hypot(*np.minimum(ranges[:2], ranges[2:])) >= _LEAST_WAY * np.median(tall):
+    sides = boxes[:, 2:] - boxes[:, :2]
+    swept = boxes[:, 2:].max(axis=0) - boxes[:, :2].min(axis=0)
+    if np.hypot(*(swept - sides.max(axis=0))) >= _LEAST_WAY * np.median(heights(boxes)):
         return True
-    return bool(ranges[3] >= _LEAST_WAY * tall.max() and wide.max() >= _LEAST_GROWTH * wide[tall.argmin()])
+    wider, taller = sides[heights(boxes).argmax()] / np.maximum(sides[heights(boxes).argmin()], 1)
+    return bool(taller >= _LEAST_GROWTH and 0.85 < wider / taller < 1.2)
 
 
 class Alerts:
@@ -74,7 +76,7 @@ class Alerts:
         self._resumed = now
 
     def raised(self, muted: Container[str] = (), doubted: Callable[[int], bool] = lambda track: False) -> list[Stay]:
-        """The stays that have just become alerts. Time in a `muted` zone raises nothing, and a `doubted` track waits."""
+        """The stays that have just become alerts. A `muted` zone raises none, and a `doubted` track waits."""
         found = []
         for stay in self.open:
             if stay.raised or stay.sightings < 2 or stay.kind is None:
