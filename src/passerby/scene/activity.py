@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from passerby.boxes import Array
+from passerby.scene import sway
 
 CELL = 4
 """Activity is measured in squares of this side."""
@@ -19,11 +20,21 @@ _DRIFT_PER_SECOND = 3.0
 _SETTLE_SECONDS = 2.0
 _FINE = 64
 """The background is kept in steps of 1/64 grey level, so that it can drift slowly in integers."""
+_LOOKS_AFTER_FAILURE = 10
+"""A crowd or noise can look like sway, and finding out is slow."""
 _JOIN = np.ones((3, 3), np.uint8)
 
 
 def median_background(lumas: Sequence[Array]) -> Array:
     """The empty scene, from pictures in which each spot is free most of the time."""
+    rough = _median(lumas)
+    shifts = [sway.offset(luma, rough) if sway.seems_shifted(luma, rough) else None for luma in lumas]
+    if all(shift is None for shift in shifts):
+        return rough
+    return _median([luma if by is None else sway.moved(luma, -by) for luma, by in zip(lumas, shifts, strict=True)])
+
+
+def _median(lumas: Sequence[Array]) -> Array:
     stack = [luma.copy() for luma in lumas]
     # A selection sort with whole pictures as its elements is several times faster than numpy.median along the stack.
     for first in range(len(stack) // 2 + 1):
@@ -58,6 +69,23 @@ class Activity:
         self.change = np.empty(thresholds.shape, np.float32)
         """Mean absolute difference of each cell."""
         self.active = np.empty(thresholds.shape, np.uint8)
+        self._looks_to_wait = 0
+
+    def follow(self, luma: Array) -> Array:
+        """Move the background by whole pixels to where the camera now points. Returns the picture, moved by the rest."""
+        self._looks_to_wait -= 1
+        if self._looks_to_wait > 0 or not sway.seems_shifted(luma, self._background, _FINE):
+            return luma
+        if (shift := sway.offset(luma, (self._background // _FINE).astype(np.uint8))) is None:
+            self._looks_to_wait = _LOOKS_AFTER_FAILURE
+            return luma
+        luma = sway.moved(luma, shift.round() - shift)
+        if shift.round().any():
+            fresh, warp = luma.astype(np.int16) * np.int16(_FINE), np.column_stack([np.eye(2), shift.round()])
+            self._background = cv2.warpAffine(
+                self._background, warp, luma.shape[::-1], fresh, cv2.INTER_NEAREST, cv2.BORDER_TRANSPARENT
+            )
+        return luma
 
     def compare(self, luma: Array) -> Array:
         """The patches of activity in a picture."""

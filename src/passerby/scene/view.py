@@ -91,7 +91,7 @@ class Gate:
 
     def look(self, frame: Frame, people: Array) -> Look:
         """`people` are working boxes that must be looked at even if they are still, or outside the search space."""
-        luma = frame.luma(self._size)
+        luma = self.activity.follow(frame.luma(self._size))
         patches = movers = self.activity.compare(luma)
         if len(patches):
             expected = self._heights[patches[:, 3].astype(int)]
