@@ -1,8 +1,9 @@
 """A deformable part model as a detector.
 
 From Felzenszwalb, Girshick, McAllester and Ramanan (2010), "Object Detection with Discriminatively Trained Part-Based
-Models". It departs from the paper in two ways: parts see half-size cells of their root's own picture at every scale,
-and a root overhangs the picture by four cells at most.
+Models". It departs from the paper in four ways: an octave has five levels, parts see half-size cells of their root's
+own picture at every scale, a root overhangs the picture by four cells at most, and a box is also suppressed by a
+better one with which its IoU exceeds 0.3.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from passerby.boxes import NOBODY, Array, Detections, Size, centres, clip, heights, iou, widths
+from passerby.boxes import NOBODY, Array, Detections, Size, areas, centres, clip, heights, iou, widths
 from passerby.detect.dpm_model import CELL, PARTS, from_arrays
 from passerby.detect.dpm_search import LEVELS_PER_OCTAVE, SMALLEST, Fits, Mixture, Tile
 from passerby.detect.suppress import survivors
@@ -21,9 +22,8 @@ from passerby.kinds import Kind
 from passerby.scene.view import Look, View
 from passerby.video.frame import Frame
 
-STEEPNESS = 4.0
+_STEEPNESS = 5.0
 """A detection's score is the logistic function of this many times the SVM's."""
-_LEAST_SCORE = 0.25
 _MOST_ENLARGEMENT = 2.0
 _SMALLEST_SHARE = 1 / 6
 """With no perspective, nobody shorter than this share of the picture's shorter side is looked for."""
@@ -47,7 +47,9 @@ _NOTHING = Found(Detections.of(), NOBODY.reshape(0, PARTS, 4), np.empty(0, np.in
 class Dpm:
     name = "dpm"
 
-    def __init__(self, trained: Trained, view: View | None = None) -> None:
+    def __init__(self, trained: Trained, view: View | None = None, *, least_score: float = 0.3) -> None:
+        """`least_score` is that of `detect` and `scan`, whose weak detections can continue a track."""
+        self._least_score = least_score
         self._mixture, self._view, self._kind = Mixture(from_arrays(trained.arrays)), view, trained.kind
         self.kinds = (self._kind,)
         self._root_heights = CELL * self._mixture.sizes[:, 1]
@@ -62,12 +64,12 @@ class Dpm:
     def scan(self, frame: Frame) -> Detections:
         """Every window of the whole frame that passes, in the frame's pixels, before suppression."""
         tiles = self._mixture.pyramid(frame.rgb(), first=self._first_level(frame.size))
-        return self._search(tiles, _LEAST_SCORE, frame.size).detections
+        return self._search(tiles, self._least_score, frame.size).detections
 
     def detect(self, look: Look) -> Detections:
         """Whoever is in a look's regions, at a height that the perspective allows, in working pixels."""
         size = look.luma.shape[1], look.luma.shape[0]
-        found = self._search(self._tiles(look, size), _LEAST_SCORE, size)
+        found = self._search(self._tiles(look, size), self._least_score, size)
         middles = centres(found.detections.boxes)[:, None]
         within = ((middles >= look.regions[:, :2]) & (middles <= look.regions[:, 2:4])).all(axis=2).any(axis=1)
         self.latest = _suppressed(_chosen(found, within))
@@ -87,12 +89,12 @@ class Dpm:
         return parts
 
     def _search(self, tiles: Iterable[Tile], least_score: float, size: Size) -> Found:
-        several = [self._mixture.search(tile, logit(least_score) / STEEPNESS) for tile in tiles]
+        several = [self._mixture.search(tile, logit(least_score) / _STEEPNESS) for tile in tiles]
         if not several:
             return _NOTHING
         fits = Fits.joined(several)
         boxes = clip(self._mixture.predicted_boxes(fits), size)
-        detections = Detections.of(boxes, expit(STEEPNESS * fits.scores), self._kind)
+        detections = Detections.of(boxes, expit(_STEEPNESS * fits.scores), self._kind)
         found = Found(detections, self._mixture.part_boxes(fits), fits.twins)
         return _chosen(found, (widths(boxes) > 0) & (heights(boxes) > 0))
 
@@ -112,15 +114,15 @@ class Dpm:
         last = round(LEVELS_PER_OCTAVE * math.log2(heights(regions).max() / self._root_heights.min()))
         for level in range(self._first_level(look.frame.size), last + 1):
             shrink = 2 ** (level / LEVELS_PER_OCTAVE)
-            tall, feet = self._root_heights.mean() * shrink, rows
+            tall, feet = self._root_heights * shrink, rows
             if self._view:
                 expected = self._view.perspective.scaled(look.frame.size[1] / self._view.size[1]).height(rows)
-                feet = rows[(tall >= self._shortest * expected) & (tall <= _TALLEST * expected)]
+                feet = rows[(tall.mean() >= self._shortest * expected) & (tall.min() <= _TALLEST * expected)]
             if not len(feet):
                 continue
             pieces = regions.copy()
-            pieces[:, 1::2] = pieces[:, 1::2].clip(feet[0] - self._root_heights.max() * shrink, feet[-1])
-            pieces = pieces[heights(pieces) >= 0.75 * self._root_heights.min() * shrink]
+            pieces[:, 1::2] = pieces[:, 1::2].clip(feet[0] - tall.max(), feet[-1])
+            pieces = pieces[heights(pieces) >= 0.75 * tall.min()]
             pieces = clip(pieces + _CONTEXT * shrink * np.array([-1, -1, 1, 1]), look.frame.size)
             for x1, y1, x2, y2 in _united(pieces.round().astype(int)).tolist():
                 scaled = round((x2 - x1) / shrink), round((y2 - y1) / shrink)
@@ -132,7 +134,7 @@ def _united(boxes: Array) -> Array:
     """Replace two boxes by the one round them wherever that is no larger, so that little is searched twice."""
     while len(boxes) > 1:
         starts, ends = np.minimum(boxes[:, None, :2], boxes[:, :2]), np.maximum(boxes[:, None, 2:], boxes[:, 2:])
-        own = widths(boxes) * heights(boxes)
+        own = areas(boxes)
         pairs = np.argwhere(np.triu((ends - starts).prod(axis=2) <= own[:, None] + own, 1))
         if not len(pairs):
             break
@@ -146,4 +148,4 @@ def _chosen(found: Found, which: Array) -> Found:
 
 
 def _suppressed(found: Found) -> Found:
-    return _chosen(found, survivors(found.detections, overlap=1.0, covered=0.5))
+    return _chosen(found, survivors(found.detections, covered=0.5))

@@ -18,7 +18,8 @@ PAD = 5
 """Cells by which a root may overhang the features, which themselves stop a cell short of the picture's edge."""
 SMALLEST = 3 * CELL
 """The shortest side, in pixels, that has any features."""
-LEVELS_PER_OCTAVE = 10
+LEVELS_PER_OCTAVE = 5
+"""The paper's ten take twice as long, and found no more in pictures kept out of training."""
 
 
 class Tile:

@@ -1,8 +1,8 @@
 """Train a deformable part model by latent SVM, as Felzenszwalb, Girshick, McAllester and Ramanan (2010) do.
 
-The schedule is shorter than theirs. Each relabelling is followed by one round of mining, on pictures that the last
-round did not see, and a picture gives only its hardest windows. Background is whatever misses the labelled boxes, so
-no pictures need to be free of the object.
+The schedule is shorter than theirs. Each relabelling is followed by two rounds of mining, each on the next pictures in
+turn, and a picture gives only its hardest windows. Background is whatever misses the labelled boxes, so no pictures
+need to be free of the object.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,9 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 import numpy as np
-from scipy.special import logit
 
-from passerby.boxes import Array, Detections, areas, clip, heights, widths
-from passerby.detect.dpm import STEEPNESS, Dpm
+from passerby.boxes import Array, areas, clip, heights, widths
+from passerby.detect.dpm import Dpm
 from passerby.detect.dpm_model import BIAS_FEATURE, CELL, DEPTH, Component, to_arrays
 from passerby.detect.dpm_search import Fits, Mixture
 from passerby.detect.trained import Trained
@@ -22,20 +21,23 @@ from passerby.progress import Progress, silent
 from passerby.training.dpm_examples import Example, Positive, negatives
 from passerby.training.dpm_start import GROUPS, aspect_groups, facing_one_way, root_size, with_parts
 from passerby.training.dpm_svm import Svm
-from passerby.training.score import judge, score
+from passerby.training.score import Score, score
 from passerby.training.stills import Still
 from passerby.video.frame import resize
 
 _FEWEST_BOXES, _SHORTEST_SIDE = 12, 12
 _MOST_PIXELS = 512 * 512
 """A larger picture is shrunk before it is searched, as far as the small boxes of the training set allow."""
-_PAIR_ROUNDS, _MIXTURE_ROUNDS, _PART_ROUNDS, _MOST_PASSES = 3, 2, 6, 2
+_ROOT_ROUNDS, _PART_ROUNDS = (4, 1), (3, 3)
+"""Relabellings in which each positive keeps to its aspect group, and then in which it takes the best component."""
+_MININGS, _MOST_PASSES = 2, 2
 _ROUND_PIXELS, _ROUND_NEGATIVES = 12_000_000, 3000
 """A round of mining ends at whichever comes first."""
 _CONVERGED = 0.05
 _RIDGE = 10.0
-_THRESHOLD_PICTURES = 100
-_LEAST_SCORE = 0.03
+_THRESHOLDS = -0.8, -0.5
+"""Limits on the paper's threshold, which 95% of positives pass: a few examples are learned by heart, and score high."""
+_LEAST_SCORE = 0.1
 
 
 def train_dpm(stills: Sequence[Still], *, label: str = "wheelchair", progress: Progress = silent) -> Trained:
@@ -43,21 +45,14 @@ def train_dpm(stills: Sequence[Still], *, label: str = "wheelchair", progress: P
     lesson = _Lesson([still for still in stills if not still.held_back], label, progress)
     components = lesson.finish(lesson.learn_parts(lesson.learn_roots()))
     trained = Trained("dpm", to_arrays(components), {"label": label})
-    # The pictures that set the threshold were trained on, which leaves the held-back ones free to judge it.
-    sample = [lesson.stills[number] for number in lesson.order[:_THRESHOLD_PICTURES]]
-    threshold = _best_threshold(*lesson.examine(trained, sample, "Setting the threshold"))
-    components = [replace(each, bias=each.bias - np.float32(threshold / BIAS_FEATURE)) for each in components]
-    trained = replace(trained, arrays=to_arrays(components))
     held_back = [still for still in stills if still.held_back]
-    report = score(*lesson.examine(trained, held_back, "Testing"))._asdict() if held_back else {}
-    return replace(trained, report=report)
+    return replace(trained, report=lesson.examine(trained, held_back)._asdict()) if held_back else trained
 
 
 class _Lesson:
     def __init__(self, stills: Sequence[Still], label: str, progress: Progress) -> None:
-        self.stills, self._label, self._progress, self._rng = stills, label, progress, np.random.default_rng(0)
-        self.order = self._rng.permutation(len(stills)).tolist()
-        self._queue = cycle(self.order)
+        self._stills, self._label, self._progress, self._rng = stills, label, progress, np.random.default_rng(0)
+        self._queue = cycle(self._rng.permutation(len(stills)).tolist())
         boxes = np.concatenate([np.empty((0, 4)), *(_usable(still.boxes_of(label)) for still in stills)])
         _check_count(len(boxes), label)
         self._sizes = [root_size(boxes[aspect_groups(boxes) == group]) for group in range(GROUPS)]
@@ -86,27 +81,16 @@ class _Lesson:
         if not svm.negatives:
             raise LabelError(f"The pictures show nothing but the {self._label} boxes; add some with background.")
         svm.optimise()
-        rounds = _PAIR_ROUNDS + _MIXTURE_ROUNDS
-        for done in range(rounds):
-            self._progress("Training the roots", done, rounds)
-            self._relabel(svm, own_group=done < _PAIR_ROUNDS)
-            self._mine(svm, self._one_pass())
-            svm.optimise()
-        self._progress("Training the roots", rounds, rounds)
+        self._alternate(svm, "Training the roots", *_ROOT_ROUNDS)
         return svm.components
 
     def learn_parts(self, roots: Sequence[Component]) -> Svm:
         svm = Svm([with_parts(root, self._rng) for root in roots], len(self._positives))
-        for done in range(_PART_ROUNDS):
-            self._progress("Training the parts", done, _PART_ROUNDS)
-            self._relabel(svm)
-            self._mine(svm, self._one_pass())
-            svm.optimise()
-        self._progress("Training the parts", _PART_ROUNDS, _PART_ROUNDS)
+        self._alternate(svm, "Training the parts", *_PART_ROUNDS)
         return svm
 
     def finish(self, svm: Svm) -> list[Component]:
-        """Mine every picture until a pass adds little to the objective, then fit the box prediction."""
+        """Mine every picture until a pass adds little to the objective, then fit the threshold and box prediction."""
         for number in range(_MOST_PASSES):
             self._relabel(svm)
             waiting, added = self._one_pass(f"Mining all the pictures, pass {number + 1}"), 0.0
@@ -118,19 +102,18 @@ class _Lesson:
         boxes, fits = np.array([box for box, _ in self._placed]), [fit for _, fit in self._placed]
         if not fits:
             raise LabelError(f"The {self._label} boxes are too long and thin for a DPM; check the labels.")
-        return [with_edges(each, index, Fits.joined(fits), boxes) for index, each in enumerate(svm.components)]
+        threshold = np.float32(np.clip(np.quantile(svm.scores(svm.positives), 0.05), *_THRESHOLDS))
+        components = [replace(each, bias=each.bias - threshold / BIAS_FEATURE) for each in svm.components]
+        return [with_edges(each, index, Fits.joined(fits), boxes) for index, each in enumerate(components)]
 
-    def examine(
-        self, trained: Trained, stills: Sequence[Still], stage: str
-    ) -> tuple[list[Detections], list[Array], list[Array]]:
-        """What the model finds in each picture, what it should find, and what is left out of the reckoning."""
+    def examine(self, trained: Trained, stills: Sequence[Still]) -> Score:
         detector, found = Dpm(trained), []
         for still in stills:
             picture, scale = self._picture(still)
             seen = detector.find(picture, _LEAST_SCORE).detections
             found.append(replace(seen, boxes=seen.boxes / scale))
-            self._progress(stage, len(found), len(stills))
-        return found, [still.boxes_of(self._label) for still in stills], [still.unsure for still in stills]
+            self._progress("Testing", len(found), len(stills))
+        return score(found, [still.boxes_of(self._label) for still in stills], [still.unsure for still in stills])
 
     def _picture(self, still: Still) -> tuple[Array, float]:
         picture = still.rgb()
@@ -140,10 +123,19 @@ class _Lesson:
 
     def _one_pass(self, stage: str = "") -> Iterator[int]:
         """The number of each picture once, going on from wherever mining last stopped."""
-        for done, number in enumerate(islice(self._queue, len(self.stills))):
+        for done, number in enumerate(islice(self._queue, len(self._stills))):
             if stage:
-                self._progress(stage, done + 1, len(self.stills))
+                self._progress(stage, done + 1, len(self._stills))
             yield number
+
+    def _alternate(self, svm: Svm, stage: str, apart: int, together: int) -> None:
+        for done in range(apart + together):
+            self._progress(stage, done, apart + together)
+            self._relabel(svm, own_group=done < apart)
+            for _ in range(_MININGS):
+                self._mine(svm, self._one_pass())
+                svm.optimise()
+        self._progress(stage, apart + together, apart + together)
 
     def _relabel(self, svm: Svm, own_group: bool = False) -> None:
         mixtures = [Mixture([each]) for each in svm.components] if own_group else [Mixture(svm.components)] * GROUPS
@@ -157,7 +149,7 @@ class _Lesson:
         """Cache a round of negatives, and return what they add to the objective, or None if no picture was waiting."""
         mixture, found, pixels = Mixture(svm.components), [], 0
         for number in waiting:
-            still = self.stills[number]
+            still = self._stills[number]
             picture, scale = self._picture(still)
             boxes, unsure = still.boxes_of(self._label) * scale, still.unsure * scale
             found += negatives(mixture, picture, boxes, unsure, number, self._rng if at_random else None)
@@ -178,15 +170,6 @@ def with_edges(component: Component, index: int, fits: Fits, boxes: Array) -> Co
     inputs = np.column_stack([shifts.reshape(len(fits), component.anchors.size), np.ones(len(fits))])
     edges = np.linalg.solve(inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1]), inputs.T @ moves)
     return replace(component, edges=edges.astype(np.float32))
-
-
-def _best_threshold(found: list[Detections], truth: list[Array], unsure: list[Array]) -> float:
-    """The SVM score above which detections have the best F1."""
-    scores, hits = judge(found, truth, unsure)
-    if not hits.any():
-        return 0.0
-    f1 = np.cumsum(hits) / (np.arange(1, len(hits) + 1) + sum(map(len, truth)))
-    return float(logit(np.append(scores, _LEAST_SCORE)[f1.argmax() :][:2]).mean()) / STEEPNESS
 
 
 def _usable(boxes: Array) -> Array:

@@ -20,8 +20,8 @@ _POSITIVE_WEIGHT = 2.0
 _SPRING_PENALTY, _WEAKEST_SPRING = 10.0, 0.001
 _SHARPNESS, _ROUNDING = 100.0, 0.1
 """L-BFGS needs a smooth objective, so the maximum is a soft one, and the hinge's corner is rounded over this width."""
-_EASY = -1.05
-_MOST_KEPT = 8000
+_MOST_KEPT = 6000
+"""Negatives stay in the cache until harder ones need their room, because the next relabelling may make them hard."""
 _MOST_STEPS = 150
 
 
@@ -43,7 +43,7 @@ class Svm:
         return self._negative_loss() - before
 
     def optimise(self) -> None:
-        """Fit the weights, then evict the negatives that have become easy."""
+        """Fit the weights, then evict the easiest negatives."""
         problem = _Problem(self)
         options = {"maxiter": _MOST_STEPS, "ftol": 1e-5}
         best = minimize(problem, problem.start, jac=True, method="L-BFGS-B", bounds=problem.bounds, options=options)
@@ -52,7 +52,7 @@ class Svm:
         scores = self.scores(self.negatives)
         distinct = dict(zip(zip(_windows(self.negatives), scores, strict=True), range(len(scores)), strict=True))
         hardest = sorted(distinct.values(), key=lambda index: -scores[index])[:_MOST_KEPT]
-        self.negatives = [self.negatives[index] for index in hardest if scores[index] > _EASY]
+        self.negatives = [self.negatives[index] for index in hardest]
 
     def _negative_loss(self) -> float:
         worst = np.zeros(len(self.negatives))
