@@ -9,7 +9,6 @@ from pathlib import Path
 from passerby.archive import folder as folders
 from passerby.archive.chunks import plan_chunks
 from passerby.archive.counting import Counting
-from passerby.archive.learn import learn as learn
 from passerby.archive.models import model_for
 from passerby.archive.pool import worker_count
 from passerby.archive.request import footage_for, site_for

@@ -119,7 +119,7 @@ class Yolo(Teacher):
         try:
             model = read_onnx(self._content)
             shape = model.input().partial_shape
-            if len(shape) != 4 or not shape[1].compatible(3) or not model.input().element_type.is_real():
+            if len(shape) != 4 or not model.input().element_type.is_real():
                 raise ModelError(f"{self._source} does not take RGB pictures as floats; {_EXPORT_AGAIN}.")
             if size:
                 model.reshape([1, 3, size[1], size[0]])

@@ -34,7 +34,9 @@ def _leaders(boxes: Array, order: Array, overlap: float, covered: float) -> Arra
         box = boxes[index]
         for better in kept[:count]:
             shared = shared_area(box, boxes[better])
-            if shared > overlap * (area(box) + area(boxes[better]) - shared) or shared > covered * area(box):
+            # Rounding can make the shared area exceed the whole.
+            hidden = covered < 1 and shared > covered * area(box)
+            if hidden or shared > overlap * (area(box) + area(boxes[better]) - shared):
                 leader[index] = better
                 break
         else:
