@@ -18,10 +18,11 @@ from passerby.nets.dino import PATCH, WIDTH, dino
 from passerby.nets.engine import Engine, on_cpu
 
 METHOD = "kinds"
-FEATURES = 3 * WIDTH
-_CELLS = 8
+FEATURES = 4 * WIDTH
+_CELLS = 9
 _SIDE = _CELLS * PATCH
-_SURROUND = 1.3
+_SURROUND, _ABOVE, _ASIDE = 1.38, 0.07, 0.12
+"""In heights of the box, which often holds only the rider and leaves the wheels below it."""
 
 
 def shipped_head() -> Trained:
@@ -50,15 +51,20 @@ class Wheelchairs:
         return float(self.features(picture, box) @ self._weights[:-1] + self._weights[-1])
 
     def features(self, picture: Array, box: Array) -> Array:
-        """Of the whole crop, and of the upper and lower parts of its middle, which tell a rider from their pusher."""
+        """Of the whole crop, and of where the head, the lap and the wheels would be."""
         x1, y1, x2, y2 = map(float, box)
-        gain = _SIDE / (_SURROUND * max(y2 - y1, 0.8 * (x2 - x1), 1))
-        move = np.array([[gain, 0, (_SIDE - gain * (x1 + x2)) / 2], [0, gain, (0.92 * _SIDE - gain * (y1 + y2)) / 2]])
+        tall = max(y2 - y1, 0.8 * (x2 - x1), 1)
+        gain = _SIDE / (_SURROUND * tall)
+        move = np.array([[gain, 0, (_SIDE - gain * (x1 + x2)) / 2], [0, gain, gain * (_ABOVE * tall - y1)]])
         crop = cv2.warpAffine(picture, move, (_SIDE, _SIDE))
+        # Neighbours are hidden, or anyone beside a wheelchair would pass for its user.
+        aside = max(round(_SIDE / 2 - gain * ((x2 - x1) / 2 + _ASIDE * tall)), 0)
+        crop[:, :aside] = crop[:, _SIDE - aside :] = 0
         with self._lock:
             tokens = next(iter(self._network.each([crop[None]])))[0][0]
         patches = tokens[1:].reshape(_CELLS, _CELLS, WIDTH)
-        return np.concatenate([tokens[0], patches[1:4, 3:5].mean(axis=(0, 1)), patches[4:7, 2:6].mean(axis=(0, 1))])
+        parts = patches[1:3, 3:6], patches[3:5, 3:6], patches[5:9, 3:6]
+        return np.concatenate([tokens[0], *(part.mean(axis=(0, 1)) for part in parts)])
 
     @cached_property
     def _weights(self) -> Array:

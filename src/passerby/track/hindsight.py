@@ -14,6 +14,7 @@ from passerby.track.kinds import Case
 from passerby.track.link import chains
 from passerby.track.opinion import ask, consult
 from passerby.track.path import Track
+from passerby.track.seated import weigh_seats
 from passerby.track.swaps import cut_at_swaps
 from passerby.track.trail import Trail
 
@@ -41,8 +42,11 @@ class Hindsight:
             cases = self._linked([case for case in cases if not case.unproven]) + [c for c in cases if c.unproven]
             consult(self.teacher, cases)
             cases = _whole_riders([case for case in cases if case.is_person])
+        cases = self._linked(cases)
+        if self.teacher:
+            weigh_seats(self.teacher.wheelchairs, cases, self.size, self.perspective)
         tracks: list[Track] = []
-        for case in self._linked(cases):
+        for case in cases:
             trail = case.trail
             if (own := trail.times >= start).any():
                 votes = np.zeros(len(Kind), np.float32)
@@ -59,6 +63,7 @@ class Hindsight:
         if not self.teacher:
             return [Kind(int(case.shares.argmax())) if case.shares.any() else None for case in cases]
         ask(self.teacher, [(case, portrait) for case in cases for portrait in case.trail.portraits])
+        weigh_seats(self.teacher.wheelchairs, cases, self.size, self.perspective)
         seen = [case.is_person and any(opinion is not None for opinion in case.opinions) for case in cases]
         return [case.kind() if vouched else None for case, vouched in zip(cases, seen, strict=True)]
 

@@ -31,6 +31,8 @@ class Case:
     """What the teacher saw in each portrait that it was shown; None is nobody."""
     outlines: list[Array] = field(default_factory=list)
     """The teacher's box for each rider that it saw, relative to the track's own: see `relative`."""
+    seated: float = -np.inf
+    """The log odds of a wheelchair."""
 
     @cached_property
     def shares(self) -> Array:
@@ -77,6 +79,8 @@ class Case:
 
         At walking pace a bicycle is being pushed, or is parked behind someone.
         """
+        if self.seated > 0:
+            return Kind.WHEELCHAIR
         shares = either = self.shares
         if seen := [opinion for opinion in self.opinions if opinion is not None]:
             second = np.bincount(seen, minlength=len(Kind)) / len(seen)

@@ -9,18 +9,19 @@ from passerby.detect.riders import Thing, road_users
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
 from passerby.track.kinds import RUNNING, Case, relative
+from passerby.track.portraits import spread
 from passerby.track.trail import Portrait
 
-_FIRST_ROUND, _SECOND_ROUND = 2, 6
+_ROUNDS = slice(0, 2), slice(2, 6)
 _LEAST_SCORE = 0.25
 
 
 def consult(teacher: Teacher, cases: Sequence[Case]) -> None:
     """Add opinions to every doubtful case that goes anywhere: two at first, and more where those do not settle it."""
     cases = [case for case in cases if case.in_doubt and case.moves]
-    ask(teacher, [(case, portrait) for case in cases for portrait in _spread(case)[:_FIRST_ROUND]])
-    cases = [case for case in cases if not _settled(case)]
-    ask(teacher, [(case, portrait) for case in cases for portrait in _spread(case)[_FIRST_ROUND:_SECOND_ROUND]])
+    for turn in _ROUNDS:
+        ask(teacher, [(case, portrait) for case in cases for portrait in spread(case.trail.portraits)[turn]])
+        cases = [case for case in cases if not _settled(case)]
 
 
 def _settled(case: Case) -> bool:
@@ -28,13 +29,6 @@ def _settled(case: Case) -> bool:
     if case.kind() == Kind.PEDESTRIAN and case.speed > RUNNING:
         return set(case.opinions) == {None} and not case.shares.any()
     return set(case.opinions) == ({Kind(int(case.shares.argmax()))} if case.shares.any() else {None})
-
-
-def _spread(case: Case) -> list[Portrait]:
-    """The portraits, ordered so that the first few lie well apart and away from the ends of the track."""
-    portraits = case.trail.portraits
-    places = (np.array([0.4, 0.7, 0.2, 0.55, 0.85, 0.05, 0.3, 0.95]) * len(portraits)).astype(int)
-    return [portraits[place] for place in dict.fromkeys(places) if portraits]
 
 
 def ask(teacher: Teacher, questions: Sequence[tuple[Case, Portrait]]) -> None:

@@ -1,5 +1,7 @@
 """Keep a few small pictures of each track as it goes, since its frames are gone by the time it is in doubt."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from passerby.boxes import Array, Size
@@ -37,6 +39,12 @@ class Album:
 
     def of(self, track: int) -> list[Portrait]:
         return self._kept.get(track, [])
+
+
+def spread(portraits: Sequence[Portrait]) -> list[Portrait]:
+    """A track's portraits, ordered so that the first few lie well apart and away from its ends."""
+    places = (np.array([0.4, 0.7, 0.2, 0.55, 0.85, 0.05, 0.3, 0.95]) * len(portraits)).astype(int)
+    return [portraits[place] for place in dict.fromkeys(places) if portraits]
 
 
 def portrait_of(frame: Frame, box: list[float], expected_height: float = 0.0) -> Portrait:
