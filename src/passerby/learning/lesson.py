@@ -13,7 +13,7 @@ from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
 from passerby.learning.audit import Agreement, compare
 from passerby.learning.labels import Example, clean, thresholds, unexplained_change
-from passerby.learning.sample import Chooser, across_the_day, opening, stretches
+from passerby.learning.sample import NEARBY_SECONDS, Chooser, Sample, across_the_day, around, opening, stretches
 from passerby.learning.survey import look_closely, survey
 from passerby.progress import Progress
 from passerby.scene.model import Lesson, SiteModel
@@ -26,7 +26,7 @@ from passerby.video.recording import Chunk
 STEPS = 2000
 _TEACHER_PIXELS, _DECODED_PIXELS, _KEY_FRAME_PIXELS = 50e6, 1.5e9, 0.15e9
 """Budgets for labelling. They are not in seconds, so that every machine learns from the same frames."""
-_STRETCHES, _MOST_FRAMES = 12, 900
+_STRETCHES, _MOST_FRAMES, _MOST_FINDS = 12, 900, 60
 _LEAST_PEOPLE, _LEAST_HELD_OUT = 40, 8
 _AMPLE_PEOPLE, _MOST_BUDGETS = 500, 3
 """Where most of what moves is traffic or weather, labelling goes on past its budget."""
@@ -92,24 +92,48 @@ def label(
     share = 1 / min(len(chunks), _STRETCHES)
     examples: list[Example] = []
     changes: list[Array] = []
+    finds: list[Sample] = []
     spent = decoded = 0.0
+
+    def ask(samples: Sequence[Sample]) -> None:
+        for sample, things in zip(samples, teacher.survey([sample.look for sample in samples]), strict=True):
+            examples.append(clean(sample, things, perspective))
+            changes.append(unexplained_change(sample, things))
+            if sample.spans and len(finds) < _MOST_FINDS and _count(examples[-1:], kind):
+                finds.append(sample)
+
     for samples in stretches(across_the_day(chunks), view, max(int(share * _MOST_FRAMES), 100), 0.1):
         chosen, allowed = [], spent + share
         for sample in chooser.ranked(samples):
             chosen.append(sample)
-            if (spent := spent + max(pixels(plan_shots(sample.look)) / _TEACHER_PIXELS, 1 / _MOST_FRAMES)) >= allowed:
+            if (spent := spent + _cost(sample)) >= allowed:
                 break
         for first in range(0, len(chosen), 32):
-            group = chosen[first : first + 32]
-            for sample, things in zip(group, teacher.survey([sample.look for sample in group]), strict=True):
-                examples.append(clean(sample, things, perspective))
-                changes.append(unexplained_change(sample, things))
+            ask(chosen[first : first + 32])
             progress(stage, min(max(spent - share * (1 - first / len(chosen)), decoded), 1), 1)
         decoded += len(samples) * np.prod(view.size) / _DECODED_PIXELS
         if decoded >= 1 or spent >= (1 if _count(examples, kind) >= _AMPLE_PEOPLE else _MOST_BUDGETS):
             break
+
+    # Evenly spaced frames catch a rare passer-by once or twice, and the seconds round those hold many more views.
+    followed: list[Sample] = []
+    known, allowed = {example.time for example in examples}, spent + 1
+    for find in finds:
+        if _count(examples, kind) >= _AMPLE_PEOPLE or spent >= allowed:
+            break
+        time = find.look.frame.time
+        if all(each.spans is not find.spans or abs(each.look.frame.time - time) > NEARBY_SECONDS for each in followed):
+            followed.append(find)
+            ask(near := [sample for sample in around(find, view) if sample.look.frame.time not in known])
+            known.update(sample.look.frame.time for sample in near)
+            spent += sum(map(_cost, near))
     progress(stage, 1, 1)
     return examples, changes
+
+
+def _cost(sample: Sample) -> float:
+    """The share of the teacher's budget that it takes."""
+    return max(pixels(plan_shots(sample.look)) / _TEACHER_PIXELS, 1 / _MOST_FRAMES)
 
 
 def learn_active_burst(chunks: Sequence[Chunk], view: View) -> float | None:

@@ -13,9 +13,11 @@ from passerby.scene.activity import BACKGROUND_FRAMES, median_background
 from passerby.scene.view import Gate, Look, View
 from passerby.video.decode import snapshots
 from passerby.video.frame import Frame
-from passerby.video.recording import Chunk
+from passerby.video.recording import Chunk, Span
 
 _OPENING_SECONDS = 60.0
+NEARBY_SECONDS = 3.0
+_NEARBY = np.linspace(-NEARBY_SECONDS, NEARBY_SECONDS, 24)
 _DAY = 86_400
 _GOLDEN = (5**0.5 - 1) / 2
 _MOST_PIXELS_HELD, _MOST_READERS = 100e6, 6
@@ -27,6 +29,8 @@ class Sample:
     background: Array
     change: Array
     """As in `Activity`."""
+    spans: Sequence[Span] = ()
+    """The footage that it was taken from."""
 
 
 def across_the_day(chunks: Sequence[Chunk]) -> list[Chunk]:
@@ -51,12 +55,20 @@ def stretches(chunks: Sequence[Chunk], view: View, frames_each: int, least_gap: 
             return []
         spread = frames[:: max(len(frames) // BACKGROUND_FRAMES, 1)]
         background = median_background([frame.luma(view.working_size) for frame in spread])
-        return [compare(frame, background, view) for frame in frames]
+        return [compare(frame, background, view, chunk.spans) for frame in frames]
 
     readers = min(loky.cpu_count(), _MOST_READERS)
     with ThreadPoolExecutor(readers) as pool:
         for first in range(0, len(chunks), readers):
             yield from filter(None, list(pool.map(read, chunks[first : first + readers])))
+
+
+def around(sample: Sample, view: View) -> list[Sample]:
+    """The frames shortly before and after a sample in which something moves."""
+    frame, spans = sample.look.frame, sample.spans
+    times = [time for time in (frame.time + _NEARBY).tolist() if spans[0].start <= time < spans[-1].end]
+    near = (compare(each.resized(frame.size), sample.background, view) for each in snapshots(spans, times))
+    return [other for other in near if len(other.look.regions) and other.look.frame.time != frame.time]
 
 
 def opening(chunk: Chunk, view: View) -> tuple[list[Frame], Array | None]:
@@ -68,9 +80,9 @@ def opening(chunk: Chunk, view: View) -> tuple[list[Frame], Array | None]:
     return frames, median_background([frame.y for frame in frames]) if frames else None
 
 
-def compare(frame: Frame, background: Array, view: View) -> Sample:
+def compare(frame: Frame, background: Array, view: View, spans: Sequence[Span] = ()) -> Sample:
     gate = Gate(view, background)
-    return Sample(gate.look(frame, NOBODY), background, gate.activity.change)
+    return Sample(gate.look(frame, NOBODY), background, gate.activity.change, spans)
 
 
 class Chooser:
