@@ -143,7 +143,6 @@ def test_a_failure_leaves_both_old_tables(tmp_path, monkeypatch):
 def test_writing_in_parts_changes_nothing(tmp_path, monkeypatch):
     footage = {video(MORNING, 3000): range(5, 3000, 200)}
     whole = count(tmp_path, footage)
-    monkeypatch.setattr(tables, "_ROWS_AT_ONCE", 3)
     monkeypatch.setattr(study, "_ROWS_AT_ONCE", 5)
     assert count(tmp_path, footage) == whole
 

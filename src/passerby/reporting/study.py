@@ -74,7 +74,9 @@ class Study:
             (line.name, way, kind.label) for line in site.lines for way in line.direction_names for kind in self.kinds
         ]
         self.names = pl.DataFrame(self.keys, dict.fromkeys(("line", "direction", "kind"), pl.String), orient="row")
-        self._events = self._kept(self._found())
+        self.events = self._kept(self._found())
+        """The crossings as numbers: `timeline`, `at`, `true` time, position of their `key`, `track` and `speed_kmh`."""
+        self._files = pl.Series([name for timeline in self.timelines for name in timeline.files], dtype=pl.String)
         self._grids: dict[int, Grid] = {}
 
     @classmethod
@@ -92,7 +94,7 @@ class Study:
 
     @cached_property
     def totals(self) -> Totals:
-        totals = np.bincount(self._events["key"].to_numpy(), minlength=len(self.keys))
+        totals = np.bincount(self.events["key"].to_numpy(), minlength=len(self.keys))
         return dict(zip(self.keys, totals.tolist(), strict=True))
 
     @cached_property
@@ -101,9 +103,14 @@ class Study:
 
         Then `clock` and `at`, the time on it as it is stored.
         """
-        events = pl.concat([self._events, self.names[self._events["key"]]], how="horizontal")
+        return pl.concat(self.crossing_parts())
+
+    def crossing_parts(self) -> Iterator[pl.DataFrame]:
+        """The rows of `crossings` a part at a time, in one part or more."""
         columns = "time", "file", "seconds", "line", "direction", "kind", "track", "speed_kmh", "clock", "at"
-        return self._placed(events).select(columns)
+        for first in range(0, max(len(self.events), 1), _ROWS_AT_ONCE):
+            part = self.events.slice(first, _ROWS_AT_ONCE)
+            yield self._placed(part.hstack(self.names[part["key"]])).select(columns)
 
     @cached_property
     def stays(self) -> pl.DataFrame:
@@ -168,8 +175,8 @@ class Study:
         if length not in self._grids:
             shape = (len(self.site.lines), 2, len(self.kinds))
             parts = [(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, *shape), int), np.empty((0, shape[2])))]
-            times, keys = self._events["true"].to_numpy(), self._events["key"].to_numpy()
-            for number, timeline, rows in self._by_timeline(self._events):
+            times, keys = self.events["true"].to_numpy(), self.events["key"].to_numpy()
+            for number, timeline, rows in self._by_timeline(self.events):
                 starts, ends = self._intervals(timeline, times[rows], length).T
                 if len(starts) * len(self.keys) > MOST_COUNTS:
                     raise PasserbyError(f"That makes over {MOST_COUNTS:,} counts; choose a longer --every.")
@@ -209,7 +216,7 @@ class Study:
         return found.select(
             "timeline",
             at="time",
-            key=way * len(self.kinds) + pl.Series(np.searchsorted(self.kinds, found["kind"].to_numpy())),
+            key=way * len(self.kinds) + pl.Series(np.searchsorted(self.kinds, found["kind"].to_numpy())).cast(pl.Int32),
             track=pl.when(pl.col("track") != NO_TRACK).then("track"),
             speed_kmh=(pl.col("speed") * 3.6).round(1).fill_nan(None),
         )
@@ -225,15 +232,15 @@ class Study:
     def _placed(self, events: pl.DataFrame) -> pl.DataFrame:
         """Events with their time of day, their video and their offset in it."""
         at = np.round(events["at"].to_numpy() * 1000)
-        sources, seconds, files = np.zeros(len(at), int), np.zeros(len(at)), list[str]()
+        sources, seconds, earlier = np.zeros(len(at), np.uint32), np.zeros(len(at)), 0
         for _, timeline, rows in self._by_timeline(events):
             origins, starts, _ = np.round(timeline.spans.T * 1000)
             source = np.maximum(np.searchsorted(starts, at[rows], "right") - 1, 0)
-            sources[rows], seconds[rows] = source + len(files), np.maximum(at[rows] - origins[source], 0) / 1000
-            files += timeline.files
+            sources[rows], seconds[rows] = source + earlier, np.maximum(at[rows] - origins[source], 0) / 1000
+            earlier += len(timeline.files)
         clocks = _named([timeline.clock for timeline in self.timelines], events["timeline"])
         times = pl.when(clocks == "").then(local_times(events["true"].to_numpy(), self.zone))
-        return events.with_columns(time=times, file=_named(files, sources), seconds=seconds, clock=clocks)
+        return events.with_columns(time=times, file=self._files.gather(sources), seconds=seconds, clock=clocks)
 
     def _by_timeline(self, events: pl.DataFrame) -> Iterator[tuple[int, Timeline, slice]]:
         """Each timeline with its rows of the events."""
@@ -245,7 +252,7 @@ class Study:
         """Each timeline's records, of the kinds that count, in one frame."""
         records = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
         frame = pl.DataFrame({name: records[name].copy() for name in dtype.names or ()})
-        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        owners = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
         return frame.with_columns(timeline=owners).filter(pl.col("kind").is_in([int(kind) for kind in self.kinds]))
 
 

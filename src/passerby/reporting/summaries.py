@@ -15,46 +15,54 @@ def flows(study: Study) -> pl.DataFrame:
 
     A road user makes at most one: from the first line that they cross to the last other line.
     """
-    who = "clock", "track"
-    crossings = study.crossings.select(*who, "line", "kind").drop_nulls("track")
-    if len(study.site.lines) < 2:
-        crossings = crossings.clear()
-    firsts = crossings.unique(who, keep="first").select(*who, "kind", from_line="line")
-    onward = (
-        crossings.drop("kind").join(firsts, who, maintain_order="left").filter(pl.col("line") != pl.col("from_line"))
+    kinds, lines = len(study.kinds), [line.name for line in study.site.lines]
+    events = study.events.select("timeline", "track", "key").head(len(study.events) * (len(lines) > 1)).drop_nulls()
+    timelines, tracks, keys = (column.to_numpy() for column in events.sort("timeline", "track", maintain_order=True))
+    new = np.r_[True, (np.diff(tracks) != 0) | (np.diff(timelines) != 0)][: len(tracks)]
+    crossed, user = keys // (2 * kinds), new.cumsum() - 1
+    origins = crossed[new][user]
+    onward = np.flatnonzero(crossed != origins)
+    last = onward[np.diff(user[onward], append=-1) != 0]
+    shape = len(lines), len(lines), kinds
+    counts = np.bincount((origins[last] * len(lines) + crossed[last]) * kinds + keys[last] % kinds)
+    rows = [
+        (lines[origin], lines[destination], study.kinds[kind].label, int(counts[move]))
+        for move in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        for origin, destination, kind in [np.unravel_index(move, shape)]
+    ]
+    return pl.DataFrame(
+        rows, {**dict.fromkeys(("from_line", "to_line", "kind"), pl.String), "count": pl.Int64}, orient="row"
     )
-    moves = onward.unique(who, keep="last").group_by("from_line", pl.col("line").alias("to_line"), "kind").len("count")
-    return moves.sort("count", "from_line", "to_line", "kind", descending=[True, False, False, False])
 
 
 def speeds(study: Study, by: tuple[str, ...] = ("line", "direction", "kind")) -> pl.DataFrame:
     """`measured`, `median_kmh` and `p85_kmh` for each group of crossings that has any speed."""
-    speed = pl.col("speed_kmh")
-    found = (
-        study.crossings.select(*by, speed)
-        .drop_nulls()
-        .group_by(by)
-        .agg(measured=pl.len(), median_kmh=speed.median().round(1), p85_kmh=speed.quantile(0.85, "linear").round(1))
+    groups = study.names.select(by).unique(maintain_order=True).with_row_index("group")
+    of_key = study.names.join(groups, by, maintain_order="left")["group"]
+    events, speed = study.events.select("key", "speed_kmh").drop_nulls(), pl.col("speed_kmh")
+    found = events.group_by(group=of_key.gather(events["key"])).agg(
+        measured=pl.len(), median_kmh=speed.median().round(1), p85_kmh=speed.quantile(0.85, "linear").round(1)
     )
-    return study.names.select(by).unique(maintain_order=True).join(found, by, maintain_order="left")
+    return groups.join(found, "group", maintain_order="left").drop("group")
 
 
 def zones(study: Study) -> pl.DataFrame:
     """For each zone and kind: `visits`, their `median_seconds` and `p85_seconds`, `mean_present` and `most_present`."""
-    stays, rows = study.stays.partition_by("zone", "kind", as_dict=True), []
+    stays = study.stays.select("zone", "kind", "clock", "at", "duration").partition_by("zone", "kind", as_dict=True)
+    rows = []
     for zone in study.site.zones:
         for kind in study.kinds:
             own = stays.get((zone.name, kind.label), study.stays.clear())
             watched = sum(np.diff(timeline.watched[kind]).sum() for timeline in study.timelines)
             dwell = np.quantile(own["duration"], [0.5, 0.85]).round(1).tolist() if len(own) else [None, None]
             mean = round(float(own["duration"].sum()) / watched, 6) if watched else None
-            rows.append((zone.name, kind.label, len(own), *dwell, mean, most_present(own)))
+            rows.append((zone.name, kind.label, len(own), *dwell, mean, _most_present(own)))
     numbers = dict.fromkeys(("median_seconds", "p85_seconds", "mean_present"), pl.Float64)
     schema = {"zone": pl.String, "kind": pl.String, "visits": pl.Int64, **numbers, "most_present": pl.Int64}
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def most_present(stays: pl.DataFrame) -> int:
+def _most_present(stays: pl.DataFrame) -> int:
     """The most of these stays that were ever under way at once."""
     most = 0
     for own in stays.select("clock", "at", "duration").partition_by("clock"):
@@ -79,7 +87,9 @@ def occupancy(study: Study, grid: Grid) -> tuple[Array, Array]:
     entries, seconds = np.zeros(shape, int), np.zeros(shape)
     clocks, names = [timeline.clock for timeline in study.timelines], [zone.name for zone in study.site.zones]
     labels = [kind.label for kind in study.kinds]
-    for (clock, zone, kind), stays in study.stays.group_by("clock", "zone", "kind"):
+    for (clock, zone, kind), stays in study.stays.select("clock", "zone", "kind", "at", "duration").group_by(
+        "clock", "zone", "kind"
+    ):
         rows = np.flatnonzero(grid.timelines == (number := clocks.index(clock)))
         cells, origin = (rows, names.index(zone), labels.index(kind)), grid.starts[rows[0]]
         edges = np.array([grid.starts[rows], grid.ends[rows]]) - origin

@@ -17,7 +17,6 @@ from passerby.track.path import Track
 CROSSINGS = "crossings.csv"
 COUNTS = "counts.csv"
 
-_ROWS_AT_ONCE = 100_000
 _FORMULA = r"^(\s*[=+\-@])"
 _SECONDS, _MILLISECONDS = "%Y-%m-%dT%H:%M:%S%:z", "%Y-%m-%dT%H:%M:%S%.3f%:z"
 
@@ -28,7 +27,7 @@ Batches = Iterable[tuple[str, list[Track]]]
 def write_tables(folder: Path, study: Study, store: Store, every: str = EVERY) -> None:
     """Replace the tables in `folder`, once all are written."""
     tables: dict[str, Iterable[pl.DataFrame]] = {
-        CROSSINGS: _parts(study.crossings.drop("clock", "at")),
+        CROSSINGS: (part.drop("clock", "at") for part in study.crossing_parts()),
         COUNTS: map(_with_interval_texts, study.count_parts(every)),
         ALERTS: [alerts(study, store)],
         "flows.csv": [summaries.flows(study)],
@@ -49,7 +48,7 @@ def csv_bytes(table: pl.DataFrame, *, header: bool = True) -> bytes:
     texts = [name for name, dtype in table.schema.items() if dtype == pl.String]
     risky = [name for name in texts if table[name].unique().str.contains(_FORMULA).any()]
     safe = table.with_columns(pl.col(name).str.replace(_FORMULA, "'$1") for name in risky)
-    return safe.write_csv(include_header=header, datetime_format=_MILLISECONDS, float_scientific=False).encode()
+    return safe.write_csv(include_header=header, datetime_format=_MILLISECONDS).encode()
 
 
 def as_text(name: str) -> str:
@@ -61,10 +60,6 @@ def offset_text(seconds: float) -> str:
     """An offset in a video, such as 00:15:00."""
     minutes, rest = divmod(ceil(round(seconds, 3)), 60)
     return f"{minutes // 60:02}:{minutes % 60:02}:{rest:02}"
-
-
-def _parts(table: pl.DataFrame) -> Iterable[pl.DataFrame]:
-    return table.iter_slices(_ROWS_AT_ONCE) if len(table) else [table]
 
 
 def _with_interval_texts(counts: pl.DataFrame) -> pl.DataFrame:

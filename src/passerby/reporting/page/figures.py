@@ -61,10 +61,10 @@ def listed(values: Array, places: int = 0) -> list[Any]:
 
 def speed_shares(study: Study) -> Figure | None:
     """The percentage of each kind's speeds in each whole km/h, up to the fastest that is at all common."""
-    speeds = study.crossings.select("kind", "speed_kmh").drop_nulls()
+    speeds = study.events.select(pl.col("key") % len(study.kinds), "speed_kmh").drop_nulls()
     if len(speeds) < 30:
         return None
-    by_kind = [speeds.filter(pl.col("kind") == kind.label)["speed_kmh"].to_numpy() for kind in study.kinds]
+    by_kind = [speeds.filter(key=kind)["speed_kmh"].to_numpy() for kind in range(len(study.kinds))]
     top = int(min(max(np.quantile(each, 0.995) for each in by_kind if len(each)) + 2, 100))
     shares = [100 * np.histogram(each, top, (0, top))[0] / (len(each) or np.nan) for each in by_kind]
     return {"values": listed(np.transpose(shares), 1)}
@@ -99,10 +99,9 @@ def calendar(days: Days, study: Study) -> Figure:
 
 def _running(study: Study, start: float, end: float) -> Figure:
     timeline, edges = study.timelines[0], np.linspace(start, end, _RUNNING_STEPS + 1)
-    own = study.crossings.filter(pl.col("clock") == timeline.clock)
-    own = own.join(study.names.with_row_index("key"), study.names.columns)
+    own = study.events.filter(timeline=0)
     totals = np.zeros((len(edges), len(study.keys)))
-    steps = np.searchsorted(edges[:-1], own["at"].to_numpy() - timeline.ahead)
+    steps = np.searchsorted(edges[:-1], own["true"].to_numpy())
     np.add.at(totals, (steps, own["key"].to_numpy()), 1)
     seen = np.max([seconds_within(each, edges[:-1], edges[1:]) for each in timeline.watched.values()], axis=0)
     labels = [
