@@ -5,12 +5,15 @@ from typing import Self
 import numpy as np
 
 from passerby.boxes import Array, Detections, Size
+from passerby.detect.dpm import Dpm
 from passerby.detect.finders import Detector, Finder, Gated, OwnDetector, WholeFrames
 from passerby.detect.teacher import Teacher
 from passerby.rules.masks import Masks
 from passerby.scene.view import View
 from passerby.track.appearance import signatures
+from passerby.track.carry import Carrier
 from passerby.track.hindsight import Hindsight
+from passerby.track.memory import PartsOf
 from passerby.track.path import Track
 from passerby.track.portraits import Album
 from passerby.track.tracker import Tracker
@@ -24,10 +27,21 @@ _NO_MASKS = Masks()
 
 
 class Pipeline:
-    def __init__(self, finder: Finder, hindsight: Hindsight) -> None:
-        self._finder, self.hindsight = finder, hindsight
+    def __init__(
+        self,
+        finder: Finder,
+        hindsight: Hindsight,
+        masks: Masks = _NO_MASKS,
+        *,
+        rationed: bool = False,
+        parts_of: PartsOf | None = None,
+    ) -> None:
+        """See `Carrier` for `rationed` and `parts_of`."""
+        self._finder, self.hindsight = masks.over(finder), hindsight
         self.tracker = Tracker()
         """Its `current` method gives the provisional tracks after each step."""
+        self.carrier = Carrier(self.tracker, rationed=rationed, parts_of=parts_of, screen=masks or None)
+        """Its `boxes` say where those who are hidden are. They are never sightings, and so make no crossing."""
         self._rest_until = -np.inf
         self._album = Album(self.hindsight.perspective)
         self._steps: list[tuple[float, Array, Detections, Array]] = []
@@ -37,21 +51,32 @@ class Pipeline:
         cls, view: View, background: Array, detector: Detector, teacher: Teacher, *, masks: Masks = _NO_MASKS
     ) -> Self:
         """The student or the teacher behind the gate, with the teacher's second opinions."""
-        return cls(masks.over(Gated(view, background, detector)), Hindsight(view.size, teacher, view.perspective))
+        return cls.gated(view, background, detector, Hindsight(view.size, teacher, view.perspective), masks)
+
+    @classmethod
+    def gated(cls, view: View, background: Array, detector: Detector, hindsight: Hindsight, masks: Masks) -> Self:
+        """Any detector behind the gate."""
+        finder, scale = Gated(view, background, detector), view.to_working
+        if isinstance(detector, Dpm):
+            return cls(finder, hindsight, masks, parts_of=lambda boxes: detector.parts_of(boxes * scale) / scale)
+        return cls(finder, hindsight, masks, rationed=not isinstance(detector, Teacher))
 
     @classmethod
     def custom(cls, detector: OwnDetector, size: Size, *, masks: Masks = _NO_MASKS) -> Self:
         """A caller's detector on every frame."""
-        return cls(masks.over(WholeFrames(detector)), Hindsight(size))
+        return cls(WholeFrames(detector), Hindsight(size), masks)
 
     def step(self, frame: Frame) -> tuple[Array, Detections, Array] | None:
         """The track ids (-1 for none), sightings and signatures of a frame; None if it was spared or showed nothing."""
         if frame.time < self._rest_until:
             return None
-        found = self._finder.find(frame, self.tracker.predict(frame.time))
+        expected = self.tracker.predict(frame.time)
+        self.carrier.carry(frame)
+        found = self._finder.find(frame, expected)
         if len(found):
             looks = signatures(frame, found.boxes)
             ids = self.tracker.update(found, looks)
+            self.carrier.note(frame, ids, found)
             self._steps.append((frame.time, ids, found, looks))
             if self.hindsight.teacher:
                 self._album.add(frame, ids, found.boxes)
