@@ -40,7 +40,7 @@ from passerby.store.events import Events
 sys.path.append(TESTS := str(Path(__file__).resolve().parents[1] / "tests"))
 
 from clips import write_clip
-from nodes import PASSWORD, SITE, walking
+from nodes import PASSWORD, SERVE_SQUARES, SITE, walking
 from servers import Hook, Publisher, free_port, mediamtx, mosquitto, until
 
 SIZE, FPS, CLIP_SECONDS, MEASURED_SECONDS = (640, 480), 10, 85, 55
@@ -185,7 +185,6 @@ def streams(args, folder: Path) -> None:
 
 def outage(args, folder: Path) -> None:
     rtsp, broker, web = free_port(), free_port(), free_port()
-    script = "import sys, squares; from passerby.live.serving import serve; serve(sys.argv[1], detector=squares.detect)"
     receivers = f'[[notify]]\nwebhook = "http://127.0.0.1:{web}"\n[[notify]]\nmqtt = "mqtt://127.0.0.1:{broker}"'
     write_node(folder, {"door": (url := f"rtsp://127.0.0.1:{rtsp}/door")}, receivers)
     (folder / "door.toml").write_text(SITE)
@@ -198,13 +197,16 @@ def outage(args, folder: Path) -> None:
     with mediamtx("mediamtx", rtsp, folder), Publisher(walking(folder), url) as publisher:
         began = time.time()
         for kill in range(4):
-            with node(folder, (sys.executable, "-c", script)) as (process, api):
+            with node(folder, (sys.executable, "-c", SERVE_SQUARES)) as (process, api):
                 with mosquitto("mosquitto", broker, folder):
                     time.sleep(5)
                 # Each kill comes a little later in the walker's passage through the zone.
                 time.sleep(4 + (1.8 + 0.2 * kill + publisher.began - time.time()) % 4)
                 process.kill()
-        with mosquitto("mosquitto", broker, folder), node(folder, (sys.executable, "-c", script)) as (process, api):
+        with (
+            mosquitto("mosquitto", broker, folder),
+            node(folder, (sys.executable, "-c", SERVE_SQUARES)) as (process, api),
+        ):
             time.sleep(max(began + 60 - time.time(), 5))
             publisher.silent, down = True, time.time() - began
             with Hook(web) as hook, Events(folder / "bench-data") as log:

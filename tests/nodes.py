@@ -13,6 +13,7 @@ from passerby.live.node import Node
 from passerby.live.web.server import Console, listen
 
 PASSWORD = "correct horse battery"
+SERVE_SQUARES = "import sys, passerby, squares; passerby.serve(sys.argv[1], detector=squares.detect, announce=print)"
 SITE = """timezone = "Europe/Paris"
 
 [[line]]

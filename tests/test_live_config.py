@@ -50,6 +50,7 @@ def test_beyond_loopback_there_is_always_tls(tmp_path, listen, tls):
         (CAMERA + CAMERA.replace('"a"', '"A"'), "two cameras are named"),
         (CAMERA + CAMERA.replace('"a"', '"b"') + 'out = "./a"', "same out folder"),
         (CAMERA + 'out = "C:\\temp"', "forward slashes"),
+        (CAMERA + 'site = "quai.toml"', "site file does not exist"),
         (CAMERA * 65, "up to 64 tables"),
         ("[[notify]]\nafter = 5", "exactly one of"),
         ('[[notify]]\nmqtt = "eye:hunter2@127.0.0.1"', "'mqtt' is not valid"),

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from nodes import alarm, client, serving, walking, write_node
+from nodes import SERVE_SQUARES, alarm, client, serving, walking, write_node
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from servers import Hook, free_port, mosquitto, until
@@ -134,11 +134,9 @@ def test_mqtt_with_home_assistant_through_a_restart_of_the_broker(tmp_path, prog
 
 
 def test_a_killed_node_loses_no_alert_and_doubles_none_and_sigterm_stops_it_cleanly(tmp_path):
-    script = "import sys, squares; from passerby.live.serving import serve; serve(sys.argv[1], detector=squares.detect)"
-
     @contextmanager
     def started():
-        command, tests = [sys.executable, "-u", "-c", script, path], Path(__file__).parent
+        command, tests = [sys.executable, "-u", "-c", SERVE_SQUARES, path], Path(__file__).parent
         with subprocess.Popen(command, cwd=tests, stdout=subprocess.PIPE, text=True) as process:
             try:
                 assert "Watching 1 camera" in process.stdout.readline()

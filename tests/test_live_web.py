@@ -140,13 +140,16 @@ def test_search_hold_and_export(node):
     assert api.get("/api/alerts.csv?kind=none").text.startswith("time,node,camera,zone")
 
 
-def test_a_snooze_outlasts_a_restart_and_one_folder_serves_one_node(tmp_path):
+def test_a_snooze_and_a_login_outlast_a_restart_and_one_folder_serves_one_node(tmp_path):
     with serving(path := write_node(tmp_path, walking(tmp_path))) as node:
         client(node, "operator").post(f"{CAMERA}/snooze", json={"zone": "quay", "minutes": 60}).raise_for_status()
+        node.accounts.set_user("ana", "viewer", PASSWORD, by="test")
+        session = node.accounts.log_in("ana", PASSWORD, "here")
         with pytest.raises(PasserbyError, match="Another node"), serving(path):
             pass
     with serving(path) as node:
         assert node.cameras["door"].snoozes["quay"] == pytest.approx(time.time() + 3600, abs=300)
+        assert node.accounts.of_session(session).name == "ana"
 
 
 def test_tls_with_a_certificate_of_its_own(tmp_path):

@@ -1,6 +1,5 @@
-"""Users, tokens and logins. Users and tokens are events in the log; logins last only while the node runs."""
+"""Users and tokens, which are events in the log, and logging in."""
 
-import hashlib
 import secrets
 import threading
 import time
@@ -14,13 +13,13 @@ from argon2.exceptions import VerificationError
 
 from passerby.errors import PasserbyError
 from passerby.live.journal import Journal
+from passerby.live.sessions import Sessions, digest
 
 Role = Literal["viewer", "operator", "administrator"]
 ROLES: tuple[Role, ...] = get_args(Role)
 USER_SET, USER_REMOVED, TOKEN_MADE, TOKEN_REVOKED = "user.set", "user.removed", "token.made", "token.revoked"
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 10, 200
-IDLE_SECONDS = 7 * 86_400
-_MOST_SESSIONS, _MOST_REMEMBERED = 1000, 10_000
+_MOST_REMEMBERED = 10_000
 _WINDOW_SECONDS, _TRIES_AN_ADDRESS, _TRIES_A_NAME = 300.0, 10, 30
 
 
@@ -40,16 +39,17 @@ class Account:
     role: Role
     secret: str
     """The hash of the password or token."""
+    made_by: str
+    """The id of the event that made it what it is."""
 
     def may(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
 
 
 class Accounts:
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._hasher = journal, PasswordHasher()
+    def __init__(self, journal: Journal, sessions: Sessions) -> None:
+        self._journal, self.sessions, self._hasher = journal, sessions, PasswordHasher()
         self._lock, self._hashing = threading.RLock(), threading.Lock()
-        self._sessions: OrderedDict[str, tuple[Account, float]] = OrderedDict()
         self._tries: OrderedDict[str, list[float]] = OrderedDict()
         self._setup: str | None = None
         self.users: dict[str, Account] = {}
@@ -64,7 +64,7 @@ class Accounts:
             known = users if event.type in (USER_SET, USER_REMOVED) else tokens
             known.pop(_key(event.data["name"]), None)
             if event.type in (USER_SET, TOKEN_MADE):
-                known[_key(event.data["name"])] = Account(**event.data)
+                known[_key(event.data["name"])] = Account(**event.data, made_by=event.id)
         self.users, self.tokens = users, tokens
 
     def offer_setup(self) -> str:
@@ -76,7 +76,7 @@ class Accounts:
         """Use the set-up secret, and log in."""
         with self._lock:
             self._count_try(address, "")
-            if not (self._setup and secrets.compare_digest(_digest(secret), _digest(self._setup))):
+            if not (self._setup and secrets.comparedigest(digest(secret), digest(self._setup))):
                 raise LoginError("This set-up link is used up or out of date; use the one that the node printed last.")
             self.set_user(name, "administrator", password, by=name)
             self._setup = None
@@ -98,26 +98,16 @@ class Accounts:
         with self._lock:
             for key in (address, f"/{_key(name)}"):
                 del self._tries.get(key, [])[-1:]
-            self._sessions[_digest(session := secrets.token_urlsafe(32))] = user, time.monotonic()
-            if len(self._sessions) > _MOST_SESSIONS:
-                self._sessions.popitem(last=False)
-        return session
-
-    def log_out(self, session: str) -> None:
-        with self._lock:
-            self._sessions.pop(_digest(session), None)
+        return self.sessions.open(user.made_by)
 
     def of_session(self, session: str) -> Account | None:
         """Any change to a user ends their sessions."""
-        user, used = self._sessions.get(key := _digest(session), (None, 0.0))
-        if not user or self.users.get(_key(user.name)) != user or time.monotonic() - used > IDLE_SECONDS:
-            return None
-        self._sessions[key] = user, time.monotonic()
-        return user
+        owner = self.sessions.owner(session)
+        return next((user for user in self.users.values() if user.made_by == owner), None)
 
     def of_token(self, token: str) -> Account | None:
-        digest = _digest(token)
-        return next((each for each in self.tokens.values() if secrets.compare_digest(each.secret, digest)), None)
+        given = digest(token)
+        return next((each for each in self.tokens.values() if secrets.compare_digest(each.secret, given)), None)
 
     def set_user(self, name: str, role: Role, password: str | None, *, by: str) -> None:
         """Add a user, or change one. Without a password, theirs stays."""
@@ -146,7 +136,7 @@ class Accounts:
         with self._lock:
             self._check_name(name, self.users | self.tokens)
             token = secrets.token_urlsafe(32)
-            self._record(TOKEN_MADE, by, name=name.strip(), role=role, secret=_digest(token))
+            self._record(TOKEN_MADE, by, name=name.strip(), role=role, secret=digest(token))
         return token
 
     def revoke_token(self, name: str, *, by: str) -> None:
@@ -194,7 +184,3 @@ def _plain(text: str) -> str:
 
 def _key(name: str) -> str:
     return _plain(name).strip().casefold()[:200]
-
-
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

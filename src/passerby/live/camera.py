@@ -30,9 +30,11 @@ from passerby.live.watcher import Watcher
 from passerby.rules.masks import Masks
 from passerby.rules.stays import Stay
 from passerby.site import Site
+from passerby.store.names import MODEL
 from passerby.video.planes import Converter, upright_size
 
-_MOST_FOLLOWED, _RATE_SECONDS = 100, 5.0
+VIEW_ACCEPTED = "view.accepted"
+_MOST_FOLLOWED, _RATE_SECONDS, _LEAST_RATE = 100, 5.0, 1.5
 log = logging.getLogger(__name__)
 
 
@@ -41,8 +43,12 @@ class Camera:
 
     def __init__(self, config: CameraConfig, node: Config, eyes: Eyes, desk: Desk, stop: threading.Event) -> None:
         self.name, self.config, self._node, self._desk, self._stop = config.name, config, node, desk, stop
-        self._stamps = _stamp(config.site), _stamp(config.out / folders.MODEL)
-        self.site, self.eyes = self._read_site(), eyes
+        self._stamps = _stamp(config.site), _stamp(config.out / MODEL)
+        moves = [event.data for event in desk.journal.events.read(VIEW_ACCEPTED)]
+        self.site, self.eyes = (
+            self._read_site(),
+            replace(eyes, view=moves.count({"node": node.name, "camera": self.name})),
+        )
         self.ledger, self.course = Ledger(config.out), Course(config.out)
         self.tape = Tape(node.evidence.seconds_before + 2)
         self.feed = Feed(self.name, config.source.get_secret_value(), self.tape, stop)
@@ -51,8 +57,8 @@ class Camera:
         self.snoozes: dict[str, float] = {}
         """Until when each zone or line is silent."""
         self.problems: dict[str, str] = {}
-        self.delay, self.looks = 0.0, 0
-        self._looked: deque[float] = deque([time.monotonic()], maxlen=100)
+        self.delay, self.looks, self.began = 0.0, 0, time.monotonic()
+        self._looked: deque[float] = deque(maxlen=100)
         self._followed: OrderedDict[str, tuple[Mark, float]] = OrderedDict()
         self._health: Health | None = None
 
@@ -74,6 +80,23 @@ class Camera:
         return next(iter(list(self.faults)), None) or (
             "watching" if self.sight and not self.feed.problem else "connecting"
         )
+
+    @property
+    def alerting(self) -> list[str]:
+        """The names of the zones and lines that raise alerts."""
+        return [zone.name for zone in self.site.zones if zone.alert] + [
+            line.name for line in self.site.lines if line.alert
+        ]
+
+    @property
+    def complaints(self) -> list[str]:
+        slow = self.state == "watching" and self.looks > 10 and self.looks_per_second < _LEAST_RATE
+        doubts = {
+            "It is looked at too seldom to follow anyone; raise its frame rate, or watch fewer cameras.": slow,
+            "It has no zones or lines yet; draw some.": not (self.site.zones or self.site.lines),
+            self.feed.problem: bool(self.feed.problem),
+        }
+        return [*self.problems.values(), *filter(doubts.get, doubts)]
 
     @property
     def looks_per_second(self) -> float:
@@ -108,10 +131,10 @@ class Camera:
     def tick(self, now: float) -> None:
         """Raise and end the camera's own faults, and notice changed files."""
         health = self.watcher.health if self.watcher and self.looks else None
-        offline = time.monotonic() - self._looked[-1] > self._node.offline_after
+        offline = time.monotonic() - (self._looked[-1] if self._looked else self.began) > self._node.offline_after
         fault = "offline" if offline else health.fault if health else None
         for kind in list(self.faults):
-            if kind != fault and health and (kind == "offline" or not (offline or health.doubt) or health.fault):
+            if kind != fault and health and not offline and (kind == "offline" or health.fault or not health.doubt):
                 self._desk.ended(self.faults.pop(kind), now)
         if fault and fault not in self.faults:
             self.faults[fault] = uuid.uuid4().hex
@@ -126,10 +149,10 @@ class Camera:
         """Take the present view for the one that the zones belong to, and learn it from nothing."""
         if self.eyes.model:
             folders.save_substitute(self.config.out, self.eyes.model)
-        for path in (self.config.out / folders.MODEL, self.config.out / VIEW, *self.course.samples):
+        for path in (self.config.out / MODEL, self.config.out / VIEW, *self.course.samples):
             path.unlink(missing_ok=True)
-        self.course, self.eyes = Course(self.config.out), replace(self.eyes, model=None)
-        self._health = Health(self.config.out, None)
+        self.course, self._health = Course(self.config.out), Health(self.config.out, None)
+        self.eyes = replace(self.eyes, model=None, view=self.eyes.view + 1)
 
     def raised(self, id: str, stay: Stay, sight: Sight) -> None:
         assert stay.kind is not None
@@ -207,7 +230,7 @@ class Camera:
         return site.model_copy(update={"timezone": str(site.zone_info)})
 
     def _reload(self) -> None:
-        earlier, self._stamps = self._stamps, (_stamp(self.config.site), _stamp(self.config.out / folders.MODEL))
+        earlier, self._stamps = self._stamps, (_stamp(self.config.site), _stamp(self.config.out / MODEL))
         try:
             # An editor may take the file away for a moment as it saves, and blanked parts must not show meanwhile.
             if self._stamps[0] not in (None, earlier[0]):

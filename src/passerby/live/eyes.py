@@ -1,20 +1,29 @@
 """Who detects for one live camera."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import cv2
+import numpy as np
+
 from passerby.archive import folder as folders
+from passerby.boxes import Detections
 from passerby.crew import Crew
 from passerby.detect.choice import choose
-from passerby.detect.finders import OwnDetector
+from passerby.detect.finders import Gated, OwnDetector
 from passerby.detect.teacher import Teacher
 from passerby.kinds import COUNTED, Kind
 from passerby.live.config import CameraConfig
 from passerby.pipeline import Pipeline
+from passerby.rules.lines import find_crossings
 from passerby.rules.masks import Masks
 from passerby.scene.condition import contrast
 from passerby.scene.model import Choice, SiteModel
+from passerby.scene.space import SearchSpace
+from passerby.scene.view import Look, View
+from passerby.site import Line, Site
+from passerby.track.hindsight import Hindsight
 from passerby.video.frame import Frame
 
 
@@ -26,6 +35,8 @@ class Eyes:
     model: SiteModel | None = None
     choice: Choice | None = None
     own: OwnDetector | None = None
+    view: int = 0
+    """How many times the camera has been moved."""
 
     @classmethod
     def of(cls, camera: CameraConfig, teacher: Teacher, own: OwnDetector | None) -> Self:
@@ -51,14 +62,35 @@ class Eyes:
             return 1.0
         return contrast(frame.luma(self.model.view.working_size)) / max(*map(contrast, self.model.backgrounds), 1)
 
-    def pipeline(self, first: Frame, masks: Masks) -> Pipeline:
+    def pipeline(self, first: Frame, site: Site) -> Pipeline:
+        masks = Masks.of(site, first.size)
         if self.own:
             return Pipeline.custom(self.own, first.size, masks=masks)
         if self.choice or not self.model:
             return self._crew.start(first, masks)
         view = self.model.view.dimmed(self.light(first))
+        if any(rule.alert for rule in (*site.zones, *site.lines)):
+            # An intruder is where nobody was seen before.
+            view = replace(view, space=SearchSpace.everywhere(view.grid))
         return self._crew.pipeline(view, first.luma(view.working_size), masks)
 
     @cached_property
     def _crew(self) -> Crew:
         return Crew(self.model, self.teacher, self.choice)
+
+
+class _Movers:
+    def detect(self, look: Look) -> Detections:
+        return Detections.of(look.movers)
+
+
+def rehearse() -> None:
+    """Follow a drawn walker, so that no camera waits while numba compiles or loads the kernels that all of them use."""
+    view, ground = View.open(size := (160, 160)), np.zeros((160, 160, 3), np.uint8)
+    background = Frame.from_rgb(ground, 0.0).luma(view.working_size)
+    pipeline = Pipeline(Gated(view, background, _Movers()), Hindsight(size))
+    for step in range(8):
+        walker = cv2.rectangle(ground.copy(), (60 + 2 * step, 70), (68 + 2 * step, 90), (255, 255, 255), -1)
+        pipeline.step(Frame.from_rgb(walker, step / 10))
+    pipeline.tracker.is_calm()
+    find_crossings(pipeline.tracks(0.0), [Line(name="line", points=((70, 0), (70, 160)))], size)

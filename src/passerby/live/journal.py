@@ -77,6 +77,7 @@ class Journal(Database):
         );
         CREATE INDEX alerts_by_time ON alerts (time);
         CREATE INDEX open_alerts ON alerts (time) WHERE "end" IS NULL;
+        CREATE INDEX waiting_alerts ON alerts (time) WHERE acknowledged_by IS NULL;
         CREATE TABLE latest (alert TEXT, type TEXT, clock INTEGER, node TEXT, PRIMARY KEY (alert, type)) WITHOUT ROWID;
         CREATE TABLE outbox (
             number INTEGER PRIMARY KEY AUTOINCREMENT, receiver TEXT NOT NULL, alert TEXT NOT NULL, event TEXT NOT NULL,
@@ -131,10 +132,11 @@ class Journal(Database):
     ) -> list[Alert]:
         """Newest first. `equal` names fields of `Alert`, and None stands for any value."""
         terms: dict[str, object] = {f'"{_COLUMNS[_COLUMNS.index(name)]}" = ?': value for name, value in equal.items()}
-        terms |= {"time >= ?": since, "time < ?": until, "(acknowledged_by IS NOT NULL) = ?": acknowledged}
+        terms |= {"time >= ?": since, "time < ?": until}
         terms = {term: value for term, value in terms.items() if value is not None}
-        ended = {None: [], True: ['"end" IS NULL'], False: ['"end" IS NOT NULL']}[open]
-        query = f"{_SELECT} FROM alerts WHERE {' AND '.join(['time IS NOT NULL', *ended, *terms])}"
+        filled = {"time": True, '"end"': None if open is None else not open, "acknowledged_by": acknowledged}
+        nulls = [f"{column} IS {'NOT ' * wanted}NULL" for column, wanted in filled.items() if wanted is not None]
+        query = f"{_SELECT} FROM alerts WHERE {' AND '.join([*nulls, *terms])}"
         return [_alert(row) for row in self._rows(f"{query} ORDER BY time DESC LIMIT ?", *terms.values(), limit)]
 
     def totals(self) -> list[tuple[str, str, str, int, int, int]]:
@@ -154,7 +156,7 @@ class Journal(Database):
             ) ORDER BY tries, number LIMIT 1""",
             *(receiver, now),
         )
-        return Message(*rows[0][:2], alert) if rows and (alert := self.get(rows[0][2])) else None
+        return Message(rows[0][0], rows[0][1], alert) if rows and (alert := self.get(rows[0][2])) else None
 
     def settle(self, message: Message, *, taken: bool) -> None:
         query = "DELETE FROM outbox" if taken else "UPDATE outbox SET tries = tries + 1"
@@ -197,4 +199,5 @@ class Journal(Database):
 def _alert(row: tuple[Any, ...]) -> Alert:
     values = dict(zip(_COLUMNS, row, strict=True))
     box = json.loads(values["box"])
-    return Alert(**values | {"box": box and tuple(box), "false": bool(values["false"]), "held": bool(values["held"])})
+    values |= {"box": box and tuple(box), "false": bool(values["false"]), "held": bool(values["held"])}
+    return Alert(**values)

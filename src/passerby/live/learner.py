@@ -49,7 +49,7 @@ class CorrectedTeacher(Teacher):
         for look, things in zip(looks, super().survey(looks, small=small), strict=True):
             boxes = np.reshape([box for start, end, box in self._nobody if start <= look.frame.time <= end], (-1, 4))
             boxes = boxes * np.tile(np.divide(look.luma.shape[::-1], self._size), 2)
-            kept.append(things[(iou(things.boxes, boxes) < _SAME_THING).all(axis=1)])
+            kept.append(things[iou(things.boxes, boxes).max(axis=1, initial=0) < _SAME_THING])
         return kept
 
 

@@ -72,7 +72,10 @@ class Ledger:
                 live = Recording(self._folder / "live", "live", UTC_CLOCK, each.since, seconds, LOOKS_PER_SECOND, size)
                 chunk = Chunk((Span(live, each.start, each.end),))
                 model = (each.eyes.model.id if each.eyes.model else "") + Masks.of(each.site, size).id
-                store.add(chunk, tracks, each.watched, [], model=model, detector=each.eyes.name, kinds=each.eyes.kinds)
+                eyes = each.eyes
+                store.add(
+                    chunk, tracks, each.watched, [], model=model, detector=eyes.name, kinds=eyes.kinds, view=eyes.view
+                )
                 del self._waiting[0]
             if store.site != new.site:
                 store.save_site(new.site)

@@ -19,10 +19,11 @@ from passerby.live.camera import Camera
 from passerby.live.config import Config
 from passerby.live.desk import Desk
 from passerby.live.evidence import Evidence
-from passerby.live.eyes import Eyes
+from passerby.live.eyes import Eyes, rehearse
 from passerby.live.journal import ENDED, Journal
 from passerby.live.learner import Job
 from passerby.live.outbox import Courier
+from passerby.live.sessions import Sessions
 from passerby.live.teacher import SharedTeacher
 from passerby.live.tutor import Tutor
 from passerby.store.events import Events
@@ -39,7 +40,6 @@ class Node:
     def __init__(self, config: Config, *, detector: OwnDetector | None = None, teacher: Path | None = None) -> None:
         self.config, self.name, self._weights = config, config.name, teacher
         self.stopping, self._threads = threading.Event(), list[threading.Thread]()
-        self._ticked = time.monotonic()
         with ExitStack() as stack:
             with writing(config.data):
                 config.data.mkdir(0o700, parents=True, exist_ok=True)
@@ -49,7 +49,8 @@ class Node:
                     raise StoreError(f"Another node is using {config.data}; stop it, or name another folder.") from None
             events = stack.enter_context(Events(config.data, config.name, private=True))
             self.journal = stack.enter_context(Journal(config.data, events, config.routes))
-            self.accounts, self.evidence = Accounts(self.journal), Evidence(config.data, config.evidence)
+            self.accounts = Accounts(self.journal, stack.enter_context(Sessions(config.data)))
+            self.evidence = Evidence(config.data, config.evidence)
             self.couriers: dict[str, Courier] = {}
             for name in config.routes:
                 self.couriers[name] = Courier(name, config, self.journal, self.evidence)
@@ -62,7 +63,9 @@ class Node:
             }
             if any(camera.eyes.name in ("student", "teacher") for camera in self.cameras.values()):
                 shared.warm_up()
-            self._cleanup = stack.pop_all()
+            if self.cameras and not detector:
+                rehearse()
+            self._cleanup, self._ticked = stack.pop_all(), time.monotonic()
 
     def __enter__(self) -> Self:
         self.read_snoozes()
@@ -72,6 +75,7 @@ class Node:
         for name, courier in self.couriers.items():
             self._keep_running(name, partial(courier.run, self.stopping))
         for name, camera in self.cameras.items():
+            camera.began = time.monotonic()
             self._keep_running(f"feed {name}", camera.feed.run)
             self._keep_running(f"watch {name}", camera.watch)
         self._keep_running("tick", self._tick)
@@ -102,7 +106,7 @@ class Node:
 
     @property
     def problems(self) -> list[str]:
-        shapes = {s.name.casefold() for c in self.cameras.values() for s in (*c.site.zones, *c.site.lines) if s.alert}
+        shapes = {name.casefold() for camera in self.cameras.values() for name in camera.alerting}
         return [*self.desk.problems.values()] + [
             f"The receiver {name!r} lists {zone!r}, but no zone or line of that name alerts; check the name."
             for name, route in self.config.routes.items()

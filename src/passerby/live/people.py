@@ -92,12 +92,12 @@ class People:
         if sightings:
             ids, found, looks = sightings
             step = Trail(np.full(len(ids), time), found.boxes, found.scores, found.kinds, looks)
-            for row in np.flatnonzero(ids >= 0):
-                if (key := int(ids[row])) in self._by_id:
-                    self._by_id[key].add(step[row[None]])
+            for row in np.argwhere(ids >= 0):
+                if (key := int(ids[row[0]])) in self._by_id:
+                    self._by_id[key].add(step[row])
                     self._recognise(key)
                 else:
-                    self._by_id[key] = Person(next(self._numbers), step[row[None]])
+                    self._by_id[key] = Person(next(self._numbers), step[row])
         if self._asked and self._asked[1].done():
             (asked, answer), self._asked = self._asked, None
             for (person, is_mover), verdict in zip(asked, answer.result(), strict=True):

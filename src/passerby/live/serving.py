@@ -1,8 +1,10 @@
 """Run a node and its console until told to stop."""
 
+import logging
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from passerby.files import Location
 from passerby.live.config import Config
 
 _EXTRA = ("apprise", "argon2", "cryptography", "httpx", "paho", "prometheus_client")
+log = logging.getLogger(__name__)
 
 
 def serve(
@@ -20,7 +23,7 @@ def serve(
     detector: OwnDetector | None = None,
     teacher: Location | None = None,
     setup: bool = False,
-    announce: Callable[[str], object] = print,
+    announce: Callable[[str], object] = log.warning,
     stop: threading.Event | None = None,
 ) -> None:
     """Watch the cameras in a node's file until `stop` is set or, without one, until SIGTERM or Ctrl-C.
@@ -30,16 +33,13 @@ def serve(
     """
     if not all(map(find_spec, _EXTRA)):
         raise PasserbyError("Serving needs more libraries; install Passerby with its extra, as passerby[serve].")
-    if stop is None:
-        stop = asked = threading.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: asked.set())
     config = Config.load(Path(node))
 
     from passerby.live.node import Node
     from passerby.live.web.server import Console, listen
 
     with (
+        nullcontext(stop) if stop else _until_signalled() as stopped,
         listen(config) as socket,
         Node(config, detector=detector, teacher=Path(teacher) if teacher else None) as running,
         Console(running, socket) as console,
@@ -50,5 +50,16 @@ def serve(
             announce(f"Its certificate is its own, so browsers will warn. SHA-256: {console.fingerprint}")
         if setup or not running.accounts.users:
             announce(f"To make an administrator, open {console.url}/login?setup={running.accounts.offer_setup()}")
-        while not stop.wait(1.0):
+        while not stopped.wait(1.0):
             pass
+
+
+@contextmanager
+def _until_signalled() -> Iterator[threading.Event]:
+    asked = threading.Event()
+    earlier = {number: signal.signal(number, lambda *_: asked.set()) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield asked
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -136,7 +136,7 @@ def _captured(device: str) -> Iterator[Piece]:
         form, clock = Format(av.CodecContext.create("h264", "r"), stream), Clock()
         while works:
             when, pts = clock.place(None, time.time())
-            frame = av.VideoFrame.from_ndarray(picture, format="bgr24")
+            frame = av.VideoFrame.from_ndarray(picture.astype("u1", copy=False), format="bgr24")
             frame.pts, frame.time_base = round(pts / TICK), TICK
             for packet in stream.codec_context.encode(frame):
                 yield Piece(form, when, pts, packet.is_keyframe, bytes(packet))

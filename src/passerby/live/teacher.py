@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,10 +32,13 @@ class _Lane:
         self._folder, self._small = folder, small
         self._waiting: list[_Question] = []
         self._arrival, self._closed = threading.Condition(), False
-        threading.Thread(target=self._answer, name="teacher", daemon=True).start()
+        self._thread = threading.Thread(target=self._answer, name="teacher", daemon=True)
+        self._thread.start()
 
     def ask(self, pictures: Sequence[Array], patience: float) -> Future[list[Detections]]:
         with self._arrival:
+            if self._closed:
+                raise CancelledError
             self._waiting.append(question := _Question(time.monotonic() + patience, pictures))
             self._arrival.notify()
         return question.answer
@@ -44,6 +47,7 @@ class _Lane:
         with self._arrival:
             self._closed = True
             self._arrival.notify()
+        self._thread.join()
 
     def _answer(self) -> None:
         teacher = None

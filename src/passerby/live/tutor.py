@@ -8,6 +8,7 @@ import logging
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +43,8 @@ class Course:
         if model and model.student and len(samples) >= _FIRST and now // 3600 % 24 in hours:
             return None
         self.recording_until = now + SAMPLE_SECONDS + 1
+        with suppress(OSError):
+            (self.folder / SAMPLES).mkdir(0o700)
         return self.folder / SAMPLES / f"{int(now)}.mp4"
 
     def is_due(self, model: SiteModel | None) -> bool:

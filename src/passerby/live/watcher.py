@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from passerby.boxes import Size
+from passerby.boxes import CONFIDENT, Size
 from passerby.live.drawing import Mark, Sight
 from passerby.live.eyes import Eyes
 from passerby.live.health import Health
@@ -18,13 +18,12 @@ from passerby.live.people import People
 from passerby.live.sentry import Sentry
 from passerby.pipeline import Pipeline
 from passerby.rules.alerts import LONGEST_OUTAGE_SECONDS
-from passerby.rules.masks import Masks
 from passerby.rules.stays import Stay
 from passerby.site import Site
 from passerby.store.schema import first_id
 from passerby.video.frame import Frame
 
-_LONGEST_BLINK, _LONGEST_BREAK = 1.5, 10.0
+_LONGEST_BLINK, _LONGEST_BREAK = 1.0, 10.0
 """Seconds between looks beyond which the time was not watched, and beyond which the background is out of date."""
 _FIRST_STRETCH, _BUSY_STRETCH, _EMPTY_STRETCH = 10.0, 60.0, 300.0
 _SHOWN_SECONDS = 0.5
@@ -61,11 +60,11 @@ class Watcher:
         alerts, blinked = self._sentry.alerts, frame.time - self._looked > _LONGEST_BLINK
         if blinked or (self._paused and not self.health.suspended):
             alerts.resume(frame.time)
-        # Stepping goes on under a doubt that may pass, but alerts wait for it.
+        # Counting goes on under a doubt that may pass, but nothing that is seen meanwhile raises an alert.
         self._paused, sightings = self.health.suspended, None
         if self.health.fault != "moved":
             sightings = self._pipeline.step(frame)
-        self._people.update(frame.time, sightings)
+        self._people.update(frame.time, None if self._paused else sightings)
         self._stirred |= sightings is not None
         raised = [] if self._paused else self._sentry.step(frame, self._people, snoozed)
 
@@ -73,7 +72,7 @@ class Watcher:
         shown = [p for p in self._people if frame.time - p.seen < _SHOWN_SECONDS and len(p.trail.times) > 1]
         marks = [Mark(p.number, p.box, None if p.kind is None else p.kind.label, p.number in alerting) for p in shown]
         self.sight = Sight(frame, marks)
-        if any(person.moved for person in shown):
+        if sightings and (sightings[1].scores >= CONFIDENT).any():
             self.someone_seen = frame.time
         for stay in raised:
             self._ids[stay] = uuid.uuid4().hex
@@ -99,8 +98,7 @@ class Watcher:
 
     def change(self, site: Site, eyes: Eyes, health: Health | None = None) -> None:
         """Go on with another site file or another model, and with the alerts that are open."""
-        if eyes is not self.eyes or Masks.of(site, self.size) != Masks.of(self.site, self.size):
-            self.finish()
+        self.finish()
         earlier, self._sentry = self._sentry.alerts.open, Sentry(site, self.size)
         self._sentry.alerts.open = [stay for stay in earlier if stay.place in self._sentry.alerts.grounds]
         self._end([stay for stay in self._ids if stay not in self._sentry.alerts.open])
@@ -119,7 +117,7 @@ class Watcher:
         return next((stay.track for stay, known in list(self._ids.items()) if known == id), None)
 
     def _begin(self, frame: Frame) -> None:
-        self._pipeline, self._light = self.eyes.pipeline(frame, Masks.of(self.site, self.size)), self.eyes.light(frame)
+        self._pipeline, self._light = self.eyes.pipeline(frame, self.site), self.eyes.light(frame)
         self._people = People(self._pipeline.hindsight, self._judge, count(first_id(frame.time)))
         self._sentry.alerts.resume(frame.time)
 

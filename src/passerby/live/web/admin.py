@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from passerby.live import accounts, journal
 from passerby.live.accounts import Role
+from passerby.live.camera import VIEW_ACCEPTED
 from passerby.live.node import SNOOZED
 from passerby.live.receivers import DeliveryError
 from passerby.live.web.cameras import NamedNode
@@ -15,7 +16,7 @@ from passerby.live.web.guard import Administrator, Operator, ThisNode
 
 router = APIRouter(prefix="/api")
 _AUDITED = (
-    *("login", "login.failed", "receiver.tested", "site.saved", "view.accepted", "learning.asked", SNOOZED),
+    *("login", "login.failed", "receiver.tested", "site.saved", VIEW_ACCEPTED, "learning.asked", SNOOZED),
     *(accounts.USER_SET, accounts.USER_REMOVED, accounts.TOKEN_MADE, accounts.TOKEN_REVOKED),
     *(journal.ACKNOWLEDGED, journal.MARKED, journal.HELD),
 )

@@ -51,7 +51,9 @@ class Search:
 
     def among(self, here: Node, limit: int) -> list[Alert]:
         try:
-            times = {key: value.timestamp() for key, value in vars(self).items() if isinstance(value, datetime)}
+            times: dict[str, Any] = {
+                key: value.timestamp() for key, value in vars(self).items() if isinstance(value, datetime)
+            }
         except (ValueError, OverflowError):
             raise HTTPException(422, "That time is out of range; check its year.") from None
         return here.journal.search(**vars(self) | times, limit=limit)

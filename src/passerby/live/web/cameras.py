@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
 from passerby.editor.routes import Editor
-from passerby.live.camera import Camera
+from passerby.live.camera import VIEW_ACCEPTED, Camera
 from passerby.live.node import SNOOZED, Node
 from passerby.live.web.guard import Administrator, Operator, ThisNode, Viewer
 from passerby.site import Site
@@ -73,8 +73,8 @@ def counts(chosen: Chosen) -> list[dict[str, str | int]]:
 @router.post(f"{CAMERA}/snooze", status_code=204)
 def snooze(account: Operator, chosen: Chosen, here: ThisNode, asked: Snooze) -> None:
     """Silence a zone or line for a time."""
-    if asked.zone not in [shape.name for shape in (*chosen.site.zones, *chosen.site.lines)]:
-        raise HTTPException(404, "The camera has no such zone or line.")
+    if asked.zone not in chosen.alerting:
+        raise HTTPException(404, "The camera has no zone or line of that name that alerts.")
     where = {"node": here.name, "camera": chosen.name, "zone": asked.zone}
     here.journal.record(SNOOZED, where | {"until": time.time() + 60 * asked.minutes}, account.name)
     here.read_snoozes()
@@ -83,7 +83,7 @@ def snooze(account: Operator, chosen: Chosen, here: ThisNode, asked: Snooze) -> 
 @router.post(f"{CAMERA}/accept-view", status_code=204)
 def accept_view(account: Administrator, chosen: Chosen, here: ThisNode) -> None:
     """After the camera has moved and its zones are redrawn, watch the new view."""
-    here.journal.record("view.accepted", {"node": here.name, "camera": chosen.name}, account.name)
+    here.journal.record(VIEW_ACCEPTED, {"node": here.name, "camera": chosen.name}, account.name)
     if here.tutor.camera == chosen.name:
         here.tutor.stop()
     chosen.accept_view()
@@ -109,19 +109,14 @@ def editor(account: Administrator, chosen: Chosen, here: ThisNode) -> Editor:
 
 
 def _state(camera: Camera, here: Node) -> dict[str, Any]:
-    site, now = camera.site, time.time()
-    zones = [
-        {"name": shape.name, "snoozed_seconds": round(max(camera.snoozes.get(shape.name, 0) - now, 0))}
-        for shape in (*site.zones, *site.lines)
-        if shape.alert
-    ]
+    left = {name: round(max(camera.snoozes.get(name, 0) - time.time(), 0)) for name in camera.alerting}
     return {
         "name": camera.name,
         "state": camera.state,
-        "problems": [problem for problem in (camera.feed.problem, *list(camera.problems.values())) if problem],
+        "problems": camera.complaints,
         "detector": camera.eyes.name,
         "learning": here.tutor.camera == camera.name or camera.course.asked,
         "looks_per_second": camera.looks_per_second,
         "delay_seconds": round(camera.delay, 3),
-        "zones": zones,
+        "zones": [{"name": name, "snoozed_seconds": seconds} for name, seconds in left.items()],
     }

@@ -54,7 +54,7 @@ def log_in(request: Request, node: ThisNode, form: Annotated[dict[str, str], Dep
 
 @router.post("/api/logout", status_code=204)
 def log_out(request: Request, response: Response, node: ThisNode, account: Viewer) -> None:
-    node.accounts.log_out(request.cookies.get(cookie_name(node), ""))
+    node.accounts.sessions.end(request.cookies.get(cookie_name(node), ""))
     response.delete_cookie(cookie_name(node))
 
 
