@@ -1,9 +1,11 @@
 import csv
 import re
+from base64 import b64decode
 
+import cv2
 import numpy as np
 import pytest
-from studies import DAY, GATE, GROUND, HOUR, MONDAY, SIZE, crosser, save_site, store_tracks
+from studies import DAY, GATE, GROUND, HOUR, MONDAY, SIZE, crosser, save_site, store_tracks, track
 from typer.testing import CliRunner
 
 import passerby
@@ -19,7 +21,11 @@ from passerby.reporting.page.contents import contents_of
 from passerby.reporting.study import Study
 from passerby.reporting.verdicts import CrossingVerdict, Place, StretchVerdict
 from passerby.reporting.weather.results import Effect, Fit, WeatherEffects
+from passerby.scene.habits import Habits
+from passerby.scene.model import Lesson, SiteModel
+from passerby.scene.view import View
 from passerby.store import DATABASE, Store
+from passerby.store.names import MODEL
 
 HOSTILE = "=1+1 <img src=x></script>{{7*7}}"
 STOP = {"name": "stop", "points": [[250, 200], [550, 200], [550, 400], [250, 400]]}
@@ -88,7 +94,9 @@ def test_the_report_agrees_with_the_tables_and_shows_outages_as_outages(tmp_path
 
     page.select_option("[data-choice=lines]", label="kerb: right")
     assert np.nansum(np.array(plotted(page, "time")[:3], float)) == 450
-    page.emulate_media(media="print")
+
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("[data-chart=time] svg").get_attribute("viewBox") == "0 0 760 220"
 
 
 def test_names_stay_text_on_a_phone_and_in_every_table(tmp_path, visit):
@@ -175,6 +183,21 @@ def test_corrections_reach_the_tables_and_keep_their_speeds(tmp_path):
         ("104.0", "wheelchair", False, False),
     ]
     assert "The totals include 3 corrections." in text
+
+
+def test_the_scene_shows_nobody_who_lingered_and_nothing_that_is_blanked(tmp_path):
+    view = View.open(SIZE)
+    gain = view.working_size[0] / SIZE[0]
+    picture = np.full(SIZE[::-1], 200, np.uint8)
+    picture[200:300, 180:220] = picture[200:300, 580:620] = picture[500:, :100] = 0
+    backgrounds = cv2.resize(picture, view.working_size)[None]
+    (tmp_path / MODEL).write_bytes(SiteModel(view, backgrounds, None, Lesson(seconds=60), Habits()).to_bytes())
+    store_tracks(tmp_path, MONDAY, 60, [track(MONDAY + np.arange(40), 200)])
+    save_site(tmp_path, blank=[{"points": [[560, 180], [640, 180], [640, 320], [560, 320]]}])
+    encoded = re.search('image/jpeg;base64,([^"]+)', passerby.report(tmp_path).path.read_text("utf-8"))[1]
+    shown = cv2.imdecode(np.frombuffer(b64decode(encoded), np.uint8), cv2.IMREAD_GRAYSCALE)
+    levels = [shown[int(y * gain), int(x * gain)] for x, y in ((200, 250), (600, 250), (50, 550))]
+    assert levels == pytest.approx([255, 128, 0], abs=15)
 
 
 def test_weather_effects_and_the_last_check_are_shown(tmp_path):

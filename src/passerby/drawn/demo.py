@@ -13,6 +13,7 @@ from passerby.files import Location, write_whole, writing
 from passerby.kinds import COUNTED, Kind
 from passerby.progress import Progress, silent
 from passerby.reporting.check import Check, check
+from passerby.reporting.outputs import report
 from passerby.store import Store
 from passerby.track.path import Track
 
@@ -49,7 +50,9 @@ def demo(out: Location = DEFAULT, *, teacher: Location | None = None, progress: 
     *_, frame = draw_frames(DEMO, _PICTURED_SECOND + 1, fps=1)
     picture = _annotated(frame, [track for track in tracks if track.kind in COUNTED], start + _PICTURED_SECOND)
     write_whole(folder / "demo.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
-    return DemoResult(result, check(folder, drawn / "crossings.csv"), clip, folder / "demo.png")
+    checked = check(folder, drawn / "crossings.csv")
+    report(folder)  # Again, so that it shows the check.
+    return DemoResult(result, checked, clip, folder / "demo.png")
 
 
 def _annotated(picture: Array, tracks: list[Track], time: float) -> Array:

@@ -105,7 +105,7 @@ def contents_of(
         summaries.speeds(study).to_dicts(),
         summaries.speeds(study, ("kind",)).to_dicts(),
         summaries.zones(study).to_dicts(),
-        scene_of(study, model) if study.timelines else None,
+        scene_of(study, store, model) if study.timelines else None,
         trust,
         study.measured,
         weather,

@@ -79,7 +79,7 @@ def trust_of(study: Study, store: Store, problems: Sequence[str] | None) -> Trus
         Agreement.pooled(list(store.audits().values())),
         list(dict.fromkeys([*problems, *(message for _, message in store.problems())])),
         last_check(study.folder),
-        _adjustments(study),
+        _adjustments(study, watched),
     )
 
 
@@ -89,7 +89,7 @@ def _runs(spans: Array) -> Array:
     return np.array([(run[0, 0], run[-1, 1]) for run in np.split(spans, breaks)])
 
 
-def _adjustments(study: Study) -> list[str]:
+def _adjustments(study: Study, watched: float) -> list[str]:
     site, notes = study.site, []
     if ahead := site.clock_ahead_seconds:
         way = "fast" if ahead > 0 else "slow"
@@ -99,4 +99,8 @@ def _adjustments(study: Study) -> list[str]:
         notes.append(f"Left out of all counts and averages: {'; '.join(runs)}.")
     if study.kinds and (unseen := [wording.PEOPLE[kind.label].lower() for kind in COUNTED if kind not in study.kinds]):
         notes.append(f"The detector cannot see {' or '.join(unseen)}, so they have no counts.")
+    for kind in study.kinds:
+        if (own := sum(np.diff(timeline.watched[kind]).sum() for timeline in study.timelines)) < watched - 1:
+            people, share = wording.PEOPLE[kind.label], wording.percent(own / watched)
+            notes.append(f"{people} were looked for in only {share} of the watched time, and the totals hold no more.")
     return notes

@@ -19,7 +19,9 @@ def number(value: float | None, places: int = 0) -> str:
 
 
 def mean(value: float | None) -> str:
-    """An average, which keeps two figures however small it is."""
+    """An average, which keeps two figures when it is small."""
+    if value and value < 0.001:
+        return "<0.001"
     return number(value, 1 - math.floor(math.log10(value)) if value and value < 10 else 0)
 
 

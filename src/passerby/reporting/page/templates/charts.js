@@ -6,6 +6,7 @@ const number = (value) => (value == null ? "–" : value.toLocaleString("en", va
 const HOURS = Array.from({ length: 24 }, (_, hour) => `${String(hour).padStart(2, "0")}:00`);
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const PARTLY = 0.9;
+const SCREEN = { width: "auto", height: "auto" };
 
 /** The sum of some series, which is null wherever all of them are. */
 function sum(series) {
@@ -31,11 +32,11 @@ function tooltip(title, rows) {
 /** The options that all charts share. `ticks` maps steps to the labels along the axis, and `remark` ends a tooltip. */
 function plot(labels, series, { ticks, remark = () => [], unit = "", whole = false, edge = true } = {}) {
   const text = { color: colour("quiet"), fontSize: 12 };
-  const marked = ticks ? (step) => step in ticks : "auto";
+  const interval = ticks ? (step) => step in ticks : "auto";
   return {
     animation: false,
     textStyle: { fontFamily: getComputedStyle(document.body).fontFamily },
-    grid: { left: 2, right: 14, top: 10, bottom: 2, outerBoundsMode: "same", outerBoundsContain: "axisLabel" },
+    grid: { left: 2, right: 14, top: 10, bottom: 6, outerBoundsMode: "same", outerBoundsContain: "axisLabel" },
     tooltip: {
       trigger: "axis",
       confine: true,
@@ -50,8 +51,8 @@ function plot(labels, series, { ticks, remark = () => [], unit = "", whole = fal
       data: labels.map((_, step) => step),
       boundaryGap: edge,
       axisLine: { lineStyle: { color: colour("quiet") } },
-      axisTick: { show: Boolean(ticks), interval: marked, alignWithLabel: !edge },
-      axisLabel: { ...text, interval: marked, hideOverlap: true, width: 130, overflow: "truncate", formatter: (step) => (ticks ?? labels)[step] },
+      axisTick: { show: Boolean(ticks), interval, alignWithLabel: !edge },
+      axisLabel: { ...text, interval, hideOverlap: true, textMargin: [0, 5], width: 130, overflow: "truncate", formatter: (step) => (ticks ?? labels)[step] },
     },
     yAxis: {
       minInterval: whole ? 1 : 0,
@@ -76,23 +77,43 @@ const curve = (name, data, color, more = {}) => ({
   ...more,
 });
 
-/** Counts along the study's time, in front of full-height marks for the time that was not watched. */
-function overTime({ kinds, time }, values, whole) {
-  const { labels, ticks, coverage, leftOut = [], jumps = [], running } = time;
-  const state = coverage.map((share, step) => (leftOut.includes(step) ? "Left out" : !share ? "Not watched" : share < PARTLY ? "Partly" : ""));
-  const series = running ? kinds.map(([kind, name], index) => curve(name, values[index], colour(kind), { step: "end" })) : bars(kinds, values);
+/** Puts a full-height mark behind each step of a chart that has a state. */
+function marked(option, states, jumps = []) {
   const hatch = { color: colour("hatch"), dashArrayX: [1, 0], dashArrayY: [1, 3], rotation: -Math.PI / 4 };
-  const fills = { "Not watched": { color: "#fff", decal: hatch }, Partly: { color: "#e3e7eb" }, "Left out": { color: colour("left-out") } };
+  const plain = (color) => ({ color, borderColor: color, borderWidth: 0.6 });
+  const fills = { "Not watched": { color: "#fff", decal: hatch }, Partly: plain("#e3e7eb"), "Left out": plain(colour("left-out")) };
   const marks = Object.entries(fills).map(([name, itemStyle]) => ({
-    type: "bar", xAxisIndex: 1, yAxisIndex: 1, data: state.map((each) => (each === name ? 1 : null)),
+    type: "bar", xAxisIndex: 1, yAxisIndex: 1, data: states.map((state) => (state === name ? 1 : null)),
     itemStyle, stack: "marks", barCategoryGap: "0%", silent: true, z: 1,
   }));
-  marks[0].markLine = { symbol: "none", lineStyle: { color: colour("ink") }, label: { formatter: "Later", position: "insideEndBottom" }, data: jumps.map((xAxis) => ({ xAxis })) };
-  const remark = (step) => (coverage[step] === 1 ? [] : coverage[step] ? [`${Math.floor(100 * coverage[step])}% watched`] : [state[step]]);
-  const option = plot(labels, [...series, ...marks], { ticks, remark, whole, edge: !running });
-  option.xAxis = [option.xAxis, { type: "category", data: option.xAxis.data, show: false, axisPointer: { show: false } }];
-  option.yAxis = [option.yAxis, { max: 1, show: false }];
-  return option;
+  marks[0].markLine = {
+    symbol: "none", lineStyle: { color: colour("ink") }, data: jumps.map((xAxis) => ({ xAxis })),
+    label: { formatter: "Months later", position: "insideEndBottom" },
+  };
+  return {
+    ...option,
+    xAxis: [option.xAxis, { type: "category", data: option.xAxis.data, show: false, axisPointer: { show: false } }],
+    yAxis: [option.yAxis, { max: 1, show: false }],
+    series: [...option.series, ...marks],
+  };
+}
+
+function overTime({ kinds, time }, values, whole) {
+  const { labels, ticks, coverage, leftOut = [], jumps, running } = time;
+  const states = coverage.map((share, step) =>
+    leftOut.includes(step) ? "Left out" : !share ? "Not watched" : share < PARTLY ? "Partly" : "",
+  );
+  const series = running
+    ? kinds.map(([kind, name], index) => curve(name, values[index], colour(kind), { step: "end" }))
+    : bars(kinds, values);
+  const remark = (step) =>
+    coverage[step] === 1 ? [] : [coverage[step] ? `${Math.floor(100 * coverage[step])}% watched` : states[step]];
+  return marked(plot(labels, series, { ticks, remark, whole, edge: !running }), states, jumps);
+}
+
+function byWeekday(kinds, values) {
+  const states = sum(values).map((total) => (total == null ? "Not watched" : ""));
+  return marked(plot(WEEKDAYS, bars(kinds, values), { remark: (step) => [states[step]] }), states);
 }
 
 const byHour = (series) =>
@@ -104,7 +125,7 @@ const byHour = (series) =>
 const CHARTS = {
   time: (site, choices) => overTime(site, byKind(site.time.values, choices.lines), true),
   present: (site, choices) => overTime(site, byKind(site.time.present, choices.zones), false),
-  weekdays: (site, choices) => plot(WEEKDAYS, bars(site.kinds, byKind(site.weekdays, choices.lines))),
+  weekdays: (site, choices) => byWeekday(site.kinds, byKind(site.weekdays, choices.lines)),
   hours: (site, choices) =>
     byHour(
       [["Mon–Fri", "solid"], ["Sat–Sun", "dashed"]].flatMap(([days, type], part) =>
@@ -142,7 +163,16 @@ for (const article of document.querySelectorAll("article")) {
     };
     draw();
     article.addEventListener("change", draw);
-    new ResizeObserver(() => chart.resize()).observe(element);
-    matchMedia("print").addEventListener("change", () => chart.resize());
+    // A browser lays out its printed pages without running scripts, so the chart is sized for paper beforehand.
+    let size = SCREEN;
+    const fit = (to) => {
+      chart.resize((size = to));
+      chart.getZr().flush();
+      element.querySelector("svg").setAttribute("viewBox", `0 0 ${chart.getWidth()} ${chart.getHeight()}`);
+    };
+    const halved = element.closest(".pair")?.children.length > 1;
+    new ResizeObserver(() => fit(size)).observe(element);
+    addEventListener("beforeprint", () => fit({ width: halved ? 360 : 760, height: 220 }));
+    addEventListener("afterprint", () => fit(SCREEN));
   }
 }
