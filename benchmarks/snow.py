@@ -67,6 +67,7 @@ def reductions(model, training, testing, truths, totals):
 
     other, both = band(training), band(training + testing)
     whole = replace(view, space=replace(view.space, band=both))
+    offset = np.tile(np.subtract(model.view.size, SIZE) // 2, 2)
     ways = {
         "Full scan": (scanner(), False),
         "Band, from the other clips": (scanner(other.contains), False),
@@ -75,17 +76,19 @@ def reductions(model, training, testing, truths, totals):
         "Gate alone": (scanner(), True),
         "Band and perspective": (scanner(partial(likely, whole)), False),
         "Band, perspective and gate": (scanner(partial(likely, whole)), True),
+        "The site model, from the other clips": (scanner(lambda boxes: likely(model.view, boxes + offset)), True),
     }
     for frames, truth in zip(testing, truths, strict=True):
         gate = Gate(view, median_background([frame.luma(view.working_size) for frame in frames[::4]]))
         gate.look(frames[0], NOBODY)
         began = time.process_time()
-        regions = [gate.look(frame, NOBODY).regions[:, :4] / view.to_working for frame in frames]
+        looks = (gate.look(frame, NOBODY) for frame in frames)
+        gates = [(look.regions[:, :4] / view.to_working, look.active.copy()) for look in looks]
         gating = time.process_time() - began
         for name, (scan, gated) in ways.items():
-            merged(scan(frames[0].y, regions[0]))
+            merged(scan(frames[0].y, *gates[0]))
             scan.windows, began = 0, time.process_time()
-            found = [merged(scan(f.y, where if gated else None)) for f, where in zip(frames, regions, strict=True)]
+            found = [merged(scan(f.y, *(where if gated else ()))) for f, where in zip(frames, gates, strict=True)]
             seconds = time.process_time() - began + gated * gating
             totals[name].update(seconds=seconds, frames=len(frames), windows=scan.windows)
             for number, seen in enumerate(map(confident, found)):

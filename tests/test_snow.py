@@ -12,7 +12,7 @@ from passerby.detect.snow_scan import CODES, SITES, smqt
 from passerby.detect.suppress import leaders, suppress
 from passerby.detect.trained import Trained
 from passerby.errors import ModelError
-from passerby.learning.classic import proven_space
+from passerby.learning.classic import Scan, proven_space
 from passerby.scene.band import Band
 from passerby.scene.perspective import Perspective
 from passerby.scene.view import View
@@ -116,6 +116,16 @@ def test_a_reduced_scan_finds_what_the_full_one_finds_there(classifier):
     assert scanner.windows < 0.1 * 167_281
 
 
+def test_the_gate_leaves_only_windows_whose_middle_stirs(classifier):
+    picture, active, mover = noise(SIZE[::-1]), np.zeros((60, 80), np.uint8), np.array([[100.0, 80, 140, 120]])
+    active[20:30, 25:35] = 1
+    full, gated = Scanner(classifier, SIZE)(picture), Scanner(classifier, SIZE)(picture, active=active)
+    on_it = set(map(tuple, full.boxes[iou(full.boxes, mover)[:, 0] > 0.3]))
+    assert on_it
+    assert on_it <= set(map(tuple, gated.boxes))
+    assert iou(gated.boxes, mover).min() > 0
+
+
 def test_a_picture_smaller_than_the_window_has_nobody(classifier):
     assert len(Scanner(classifier, (31, 50))(noise((50, 31)))) == 0
 
@@ -141,20 +151,22 @@ def test_arrays_that_do_not_fit_are_refused_before_any_scan(classifier, name, ch
 
 def passes(rows):
     """A scan for each moment of several crossings of the picture, with a cluster of windows on the passer."""
-    rng = np.random.default_rng(0)
-    return [
-        Detections.of([x, row - 40, x + 30, row] + np.tile(rng.normal(0, 2, (12, 2)), 2), rng.uniform(0.5, 1, 12))
-        for row in rows
-        for x in range(0, 290, 20)
-    ]
+    rng, scans, walker = np.random.default_rng(0), [], np.array([[100, 20, 115, 60]], np.float32)
+    for number, row in enumerate(rows):
+        for x in range(0, 290, 20):
+            windows = np.add([x, row - 40, x + 30, row], np.tile(rng.normal(0, 2, (12, 2)), 2))
+            scans.append(Scan(60 * number + x / 100, Detections.of(windows, rng.uniform(0.5, 1, 12)), walker))
+    return scans
 
 
 def test_a_search_space_is_kept_only_if_it_would_have_held_each_passer():
-    view = View.open(SIZE)
-    space = proven_space(passes([150, 153, 148, 151, 149, 152, 150, 151]), view)
-    assert space.band
-    assert space.cells.mean() < 0.35
-    assert proven_space(passes([150, 151, 150, 230]), view).cells.all()
+    view, rows = View.open(SIZE), [150, 153, 148, 151, 149, 152] * 5
+    many, few = proven_space(passes(rows), view), proven_space(passes(rows[:4]), view)
+    assert many.band
+    assert not few.band
+    assert many.cells.mean() < 0.35 < few.cells.mean() < 0.6
+    assert few.holds(np.array([[100, 20, 115, 60]]), SIZE).all()
+    assert proven_space(passes([*rows, 230]), view).cells.all()
 
 
 @pytest.mark.parametrize("overlap, covered", [(0.3, 1.0), (1.0, 0.5)])

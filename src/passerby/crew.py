@@ -2,7 +2,7 @@
 
 from passerby.boxes import Array
 from passerby.detect.choice import Unguided, open_detector
-from passerby.detect.finders import Detector, Gated
+from passerby.detect.finders import Detector
 from passerby.detect.onnx import Yolo
 from passerby.detect.student import Student
 from passerby.detect.teacher import Teacher
@@ -46,7 +46,7 @@ class Crew:
         if self.teacher:
             return Pipeline.learned(view, background, detector, self.teacher, masks=masks)
         hindsight = Unaided(view.size, None, view.perspective, kinds=self.kinds)
-        return Pipeline(masks.over(Gated(view, background, detector)), hindsight)
+        return Pipeline.gated(view, background, detector, hindsight, masks)
 
     def start(self, first: Frame, masks: Masks) -> Pipeline:
         """A pipeline for a stream, which has only its first frame to take for the background."""

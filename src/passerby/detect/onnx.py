@@ -51,17 +51,11 @@ class Yolo(Teacher):
         super().__init__(threads=threads, allow_gpu=False)
         self.folder, self._content, self._source = path, content, path or "The ONNX model"
         model = self._read()
-        shape, output = model.input().partial_shape, model.output(0).partial_shape
+        shape, names = model.input().partial_shape, _class_names(model)
         self._size = (shape[3].get_length(), shape[2].get_length()) if shape[2:].is_static else None
-        self._type = model.input().element_type.to_dtype()
-        output = self._read(self._size or (_FREE_SIDE, _FREE_SIDE)).output(0).partial_shape
-        if len(output) != 3 or not output.is_static:
-            raise ModelError(f"{self._source} has an output of shape {output}; {_EXPORT_AGAIN}.")
-        names = _class_names(model)
-        self._by_rows = output[2].get_length() == 5 + len(names)
-        if not self._by_rows and output[1].get_length() != 4 + len(names):
-            classes = "COCO's classes, and it names no others" if names is _COCO else "its classes"
-            raise ModelError(f"{self._source} has an output of shape {output}, unfit for {classes}; {_EXPORT_AGAIN}.")
+        self._type, self._names = model.input().element_type.to_dtype(), names
+        if (output := self._read(self._size or (_FREE_SIDE, _FREE_SIDE)).output(0).partial_shape).is_static:
+            self._has_rows(tuple(output.to_shape()))
         self._things = np.array([_THINGS.get(name.strip().casefold(), -1) for name in names])
         has = set(self._things.tolist())
         seen = (Thing.PERSON in has, _RIDER in has or {Thing.PERSON, Thing.BICYCLE} <= has, _SEATED in has)
@@ -95,11 +89,22 @@ class Yolo(Teacher):
             canvas[0, :, :height, :width] = resize(picture, (width, height)).transpose(2, 0, 1) / np.float32(255)
             return canvas
 
-        return [self._decode(outputs[0][0], gain) for outputs in self._networks[size].each(map(fitted, sheets))]
+        return [self._decode(outputs[0], gain) for outputs in self._networks[size].each(map(fitted, sheets))]
+
+    def _has_rows(self, shape: tuple[int, ...]) -> bool:
+        """Whether an output has a row for each box, as in YOLOv5, and not a column."""
+        # A model that does its own NMS gives up to 300 rows of corners, a score and a class.
+        if len(shape) == 3 and shape[2] == 5 + len(self._names) and (shape[2] != 6 or shape[1] > 300):
+            return True
+        if len(shape) == 3 and shape[1] == 4 + len(self._names):
+            return False
+        classes = "COCO's classes, and it names no others" if self._names is _COCO else "its classes"
+        raise ModelError(f"{self._source} has an output of shape {shape}, unfit for {classes}; {_EXPORT_AGAIN}.")
 
     def _decode(self, output: Array, gain: float) -> Detections:
-        rows = (output if self._by_rows else output.T).astype(np.float32)
-        chances = rows[:, 5:] * rows[:, 4:5] if self._by_rows else rows[:, 4:]
+        by_rows = self._has_rows(output.shape)
+        rows = (output[0] if by_rows else output[0].T).astype(np.float32)
+        chances = rows[:, 5:] * rows[:, 4:5] if by_rows else rows[:, 4:]
         likely = chances.max(axis=1) > _LEAST_SCORE
         middles, sides, chances = rows[likely, :2] / gain, rows[likely, 2:4] / gain, chances[likely]
         boxes = np.hstack([middles - sides / 2, middles + sides / 2])

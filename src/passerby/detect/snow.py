@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+import cv2
 import numpy as np
 from scipy.special import expit
 
@@ -27,6 +28,8 @@ _SHORTEST, _TALLEST = 0.75, 1.4
 _MOST_ENLARGEMENTS = 3
 _CORE = 0.7
 """The share of a box's height, and of its width, that must lie in a region."""
+_MIDDLE, _LEAST_ACTIVE = 0.5, 0.3
+"""The share of its height and width that is its middle, and the share of that which must be active."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,31 +103,47 @@ class Scanner:
                 self._scales.append((level, allowed))
                 bounds.append((columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
         self._bounds = np.array(bounds, np.int64).reshape(-1, 1, 4)
+        self._least, self._most = np.tile(self._bounds[..., :2], 2), np.tile(self._bounds[..., 2:], 2)
         self._gains = np.array([level.to_picture for level, _ in self._scales]).reshape(-1, 1, 4)
 
-    def __call__(self, picture: Array, regions: Array | None = None) -> Detections:
-        """Every window that passes, before suppression. The grey picture may be a copy at another size."""
+    def __call__(self, picture: Array, regions: Array | None = None, active: Array | None = None) -> Detections:
+        """Every window that passes, before suppression. The grey picture may be a copy at another size.
+
+        `active` is a uint8 grid over the picture, and a window is tried only if its middle stirs there.
+        """
         boxes, sums = [NOBODY], [np.empty(0, np.int32)]
-        for level, _, passed in self.passes(picture, regions):
+        for level, _, passed in self.passes(picture, regions, active):
             boxes.append(self._classifier.boxes(passed, level))
             sums.append(passed[:, 2])
         scores = expit((np.concatenate(sums) - self._classifier.threshold) / self._classifier.spread)
         return Detections.of(np.concatenate(boxes), scores)
 
-    def passes(self, picture: Array, regions: Array | None = None) -> Iterator[tuple[Level, Array, Array]]:
+    def passes(
+        self, picture: Array, regions: Array | None = None, active: Array | None = None
+    ) -> Iterator[tuple[Level, Array, Array]]:
         """Each level at which any window passes, its picture, and those windows as `Cascade.scan` gives them."""
         rectangles = self._bounds
         if regions is not None:
             corners = np.ceil(regions / self._gains - self._core).astype(np.int64)
-            rectangles = np.clip(corners, np.tile(self._bounds[..., :2], 2), np.tile(self._bounds[..., 2:], 2))
+            rectangles = np.minimum(np.maximum(corners, self._least), self._most)
         filled = (rectangles[..., 2:] > rectangles[..., :2]).all(axis=-1)
         for index in np.flatnonzero(filled.any(axis=1)):
             level, allowed = self._scales[index]
+            if active is not None:
+                allowed = allowed & self._stirring(active, level)
             resized = resize(picture, level.size)
             passed, tried = self._classifier.cascade.scan(resized, allowed, rectangles[index, filled[index]])
             self.windows += tried
             if len(passed):
                 yield level, resized, passed
+
+    def _stirring(self, active: Array, level: Level) -> Array:
+        """Which windows of a level have enough active cells in the middle of their box."""
+        across, down = active.shape[1] / level.size[0], active.shape[0] / level.size[1]
+        middle = (max(round(_MIDDLE * BOX_HEIGHT * gain), 1) for gain in (across * self._classifier.aspect, down))
+        stirs = cv2.blur(active * np.uint8(255), tuple(middle)) >= 255 * _LEAST_ACTIVE
+        centres = cv2.resize(stirs.view(np.uint8), level.size, interpolation=cv2.INTER_NEAREST).view(bool)
+        return centres[WINDOW // 2 : 1 - WINDOW // 2, WINDOW // 2 : 1 - WINDOW // 2]
 
 
 class Snow:
@@ -145,7 +164,7 @@ class Snow:
         """The road users in a look's regions, in working pixels."""
         assert self._view and self._reduced
         gain = self._view.to_working
-        found = merged(self._reduced(look.luma, look.regions[:, :4] / gain))
+        found = merged(self._reduced(look.luma, look.regions[:, :4] / gain, look.active))
         return Detections.of(found.boxes * gain, found.scores, self.kinds[0])
 
 

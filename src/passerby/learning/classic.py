@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from passerby.boxes import CONFIDENT, NOBODY, Array, Detections, heights, touche
 from passerby.detect.choice import Classic, Unguided, open_detector, scan_look
 from passerby.detect.onnx import Yolo
 from passerby.detect.snow import METHOD, first_level
-from passerby.detect.suppress import leaders
+from passerby.detect.suppress import leaders, suppress
 from passerby.detect.teacher import Teacher
 from passerby.errors import ModelError
 from passerby.kinds import Kind
@@ -32,11 +33,21 @@ _LEAST_ACTIVE = 0.2
 _SCANNED_PIXELS = {METHOD: 150e6, "hog-haar": 20e6, "dpm": 12e6}
 _STRETCHES, _MOST_FRAMES = 12, 1200
 _FOLDS, _MOST_LOST, _LEAST_SIGHTINGS = 4, 0.01, 40
+_LEAST_PASSES, _PASS_SECONDS = 24, 5.0
 _LEAST_CYCLISTS, _HELD_OUT_EVERY = 20, 7
 _LEAST_AGREEMENT = 0.3
 """This only tells failure: a track needs far fewer sightings than there are frames."""
 _ODD = 1.35
 """A cyclist's label is doubted if its shape, or its height for its row, is out by this factor from the usual."""
+
+
+class Scan(NamedTuple):
+    """Of a whole frame, in the camera's pixels."""
+
+    time: float
+    found: Detections
+    """What is detected and moves, before suppression."""
+    movers: Array
 
 
 def learn_alone(chunks: Sequence[Chunk], choice: Choice, threads: int, progress: Progress, *, fully: bool) -> SiteModel:
@@ -121,7 +132,7 @@ def _completed(model: SiteModel, chunks: Sequence[Chunk], progress: Progress) ->
     if not isinstance(detector, Yolo):
         frames = min(int(_SCANNED_PIXELS[model.choice.name] / np.prod(view.size)), _MOST_FRAMES)
         scans = _full_scans(chunks, model, detector, frames, progress)
-        people = np.concatenate([NOBODY, *(scan.boxes[np.unique(leaders(scan))] for scan in scans)])
+        people = np.concatenate([NOBODY, *(suppress(scan.found).boxes for scan in scans)])
         if not model.is_taught and len(people) > lesson.people:
             view = replace(view, perspective=Perspective.fit(people, view.size))
             lesson = lesson.model_copy(update={"frames": len(scans), "people": len(people)})
@@ -133,8 +144,7 @@ def _completed(model: SiteModel, chunks: Sequence[Chunk], progress: Progress) ->
 
 def _full_scans(
     chunks: Sequence[Chunk], model: SiteModel, detector: Classic, frames: int, progress: Progress
-) -> list[Detections]:
-    """What moves and is detected in each of so many frames, before suppression, in the camera's pixels."""
+) -> list[Scan]:
     stage, view, scans = "Scanning whole frames", model.view, []
     each, chooser = max(frames // min(len(chunks), _STRETCHES), 1), Chooser(view.working_size)
     for samples in stretches(across_the_day(chunks)[: 2 * _STRETCHES], view, max(each, 100), 0.1):
@@ -142,7 +152,8 @@ def _full_scans(
             # The reduced search can find people who are too small or faint for the full scan.
             reduced = [detector.detect(sample.look)] if model.knows_perspective else []
             found = _moving(Detections.joined([scan_look(detector, sample.look), *reduced]), sample.look)
-            scans.append(replace(found, boxes=found.boxes / view.to_working))
+            found = replace(found, boxes=found.boxes / view.to_working)
+            scans.append(Scan(sample.look.frame.time, found, sample.look.movers / view.to_working))
             progress(stage, min(len(scans), frames), frames)
         if len(scans) >= frames:
             break
@@ -150,21 +161,24 @@ def _full_scans(
     return scans
 
 
-def proven_space(scans: Sequence[Detections], view: View) -> SearchSpace:
+def proven_space(scans: Sequence[Scan], view: View) -> SearchSpace:
     """The tightest kind of search space that keeps the detections of each part of the scans, when fitted to the rest.
 
-    A space that is fitted to a few passers would cut off the next one. The scans are in order of time.
+    A space that is fitted to a few passers would cut off the next one, so it then takes in all else that moved.
     """
-    scans = [scan for scan in scans if len(scan)]
-    folds = np.arange(len(scans)) * _FOLDS // len(scans)
-    total = sum(len(np.unique(leaders(scan))) for scan in scans)
-    for fit in (partial(SearchSpace.fit, rng=np.random.default_rng(0)), SearchSpace.around):
+    fits = [partial(SearchSpace.fit, rng=np.random.default_rng(0)), partial(SearchSpace.around)]
+    seen = [scan.found for scan in scans]
+    if len({scan.time // _PASS_SECONDS for scan in scans if len(scan.found)}) < _LEAST_PASSES:
+        fits, seen = fits[1:], [Detections.joined([scan.found, Detections.of(scan.movers, 0)]) for scan in scans]
+    seen = [found for found in seen if len(found)]
+    folds, groups = np.arange(len(seen)) * _FOLDS // len(seen), list(map(leaders, seen))
+    for fit in fits if len(seen) >= _FOLDS else ():
         kept = 0
-        for fold in np.unique(folds) if len(scans) >= _FOLDS else ():
-            rest = Detections.joined([scans[index] for index in np.flatnonzero(folds != fold)])
+        for fold in range(_FOLDS):
+            rest = Detections.joined([seen[index] for index in np.flatnonzero(folds != fold)])
             space = fit(rest.boxes, view.size, view.grid)
             for index in np.flatnonzero(folds == fold):
-                kept += len(np.unique(leaders(scans[index])[space.holds(scans[index].boxes, view.size)]))
-        if kept >= (1 - _MOST_LOST) * total:
-            return fit(Detections.joined(scans).boxes, view.size, view.grid)
+                kept += len(np.unique(groups[index][space.holds(seen[index].boxes, view.size)]))
+        if kept >= (1 - _MOST_LOST) * sum(len(np.unique(group)) for group in groups):
+            return fit(Detections.joined(seen).boxes, view.size, view.grid)
     return view.space
