@@ -5,6 +5,7 @@ The paper names these stages and gives no rule for the feedback between them, so
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from passerby.boxes import CONFIDENT, NOBODY, Array, Detections, heights, iou, widths
@@ -119,11 +120,9 @@ class _Debate:
 
     def questions(self) -> tuple[Array, Array]:
         """For HOG, where Haar sees someone moving who has no box; for Haar, HOG's doubtful boxes. None comes twice."""
-        for_hog = NOBODY
-        if len(self._hits) >= _HITS:
-            found = _merged(Detections.of(self._hits, (iou(self._hits, self._hits) > 0.5).sum(axis=1)))
-            agreed = found.boxes[(found.scores >= _HITS) & (self._moving.shares(found.boxes) >= MOVING)]
-            for_hog = _unmatched(agreed, np.concatenate([self.accepted_boxes, self._proposed]))
+        agreed = _agreed(self._hits)
+        agreed = agreed[self._moving.shares(agreed) >= MOVING]
+        if len(for_hog := _unmatched(agreed, np.concatenate([self.accepted_boxes, self._proposed]))):
             self._proposed = np.concatenate([self._proposed, for_hog])
             self._judge()
         for_haar = _unmatched(self.people.boxes[~self.accepted & (self.people.scores >= 0)], self._doubted)
@@ -169,6 +168,13 @@ def _supported(boxes: Array, hits: Array) -> Array:
         return np.zeros(len(boxes), bool)
     fits = iou(boxes, hits)
     return ((fits >= _SAME_PERSON) & (fits == fits.max(axis=0))).any(axis=1)
+
+
+def _agreed(hits: Array) -> Array:
+    """The people on whom enough hits agree, grouped as OpenCV's own scan groups them."""
+    rectangles = np.hstack([hits[:, :2], hits[:, 2:] - hits[:, :2]]).round().astype(int).tolist()
+    groups = np.array(cv2.groupRectangles(rectangles, _HITS - 1, 0.2)[0], np.float32).reshape(-1, 4)
+    return np.hstack([groups[:, :2], groups[:, :2] + groups[:, 2:]])
 
 
 def _unmatched(boxes: Array, others: Array) -> Array:

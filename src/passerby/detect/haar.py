@@ -130,9 +130,7 @@ class Cascade:
         boxes, size = [NOBODY], self.window.size
         for sweep in sweeps:
             patch, shown = self.window.patch(picture, sweep)
-            # OpenCV never tries the last row and column of windows.
-            padded = cv2.copyMakeBorder(patch, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
-            if len(hits := self.classifier.detectMultiScale(padded, 2, 0, minSize=size, maxSize=size)):
+            if len(hits := self.classifier.detectMultiScale(patch, 2, 0, minSize=size, maxSize=size)):
                 corners = np.array(sorted(np.asarray(hits).tolist()))  # Its threads finish in any order.
                 boxes.append(self.window.people(corners, patch.shape[::-1], shown))
         return np.concatenate(boxes)

@@ -4,6 +4,7 @@ The descriptor is that of OpenCV's `HOGDescriptor`, value for value, so that its
 is computed again because OpenCV weighs each pixel anew for each of its four blocks, which takes twice as long.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -40,7 +41,7 @@ class Hog:
             raise ModelError(f"This is a {trained.method} model, where one from `passerby train hog` is needed.")
         else:
             weights, slimness = (trained.arrays.get(name, np.empty(0)) for name in ("weights", "slimness"))
-        fits = weights.shape == (np.prod(SHAPE) + 1,) and slimness.shape == (1,)
+        fits = weights.shape == (math.prod(SHAPE) + 1,) and slimness.shape == (1,)
         if not (fits and np.isfinite(weights).all() and 0 < slimness[0] < 10):
             raise ModelError("The HOG model's weights are damaged; train it again with `passerby train hog`.")
         self._window = replace(WINDOW, slimness=float(slimness[0]))

@@ -16,7 +16,7 @@ from passerby.detect.haar import SIDE, Stage
 
 KEPT_POSITIVES, KEPT_NEGATIVES = 0.995, 0.5
 """A stage passes at least and at most these shares of its examples."""
-FEATURES_A_STAGE, _MOST_STUMPS = 4000, 200
+FEATURES_A_DRAW, _STUMPS_A_DRAW, _MOST_STUMPS = 3000, 40, 500
 _BINS = 64
 _AREA, _LEAST_DEVIATION = (SIDE - 2) ** 2, 10
 """OpenCV measures contrast inside a window's outermost pixels, and rejects at once a window with too little."""
@@ -55,16 +55,17 @@ def feature_values(windows: Array, rectangles: Array) -> Array:
 
 
 def boost(positives: Array, negatives: Array, rng: np.random.Generator) -> Stage:
-    """Add stumps, chosen from a random sample of the features, until the stage rejects enough of the negatives."""
-    # Features of a few pixels are mostly noise, and there are many more of them.
-    sizes = np.sqrt(all_features()[:, 0, 2:4].prod(axis=1))
-    rectangles = all_features()[rng.choice(len(sizes), FEATURES_A_STAGE, replace=False, p=sizes / sizes.sum())]
-    values = feature_values(np.concatenate([positives, negatives]), rectangles)
-    bins, lows, steps = _binned(values)
+    """Add stumps, chosen from random draws of the features, until the stage rejects enough of the negatives."""
+    windows = np.concatenate([positives, negatives])
     truth = np.repeat([1.0, -1.0], [len(positives), len(negatives)])
     weights = np.where(truth > 0, 1 / len(positives), 1 / len(negatives))
-    totals, stumps = np.zeros(len(truth)), []
+    totals = np.zeros(len(truth))
+    stumps: list[tuple[Array, np.float32, np.float32]] = []
     while True:
+        if len(stumps) % _STUMPS_A_DRAW == 0:
+            rectangles = _draw(rng)
+            values = feature_values(windows, rectangles)
+            bins, lows, steps = _binned(values)
         weights /= weights.sum()
         feature, edge = _best_stump(bins, (weights * truth).astype(np.float32))
         threshold = np.float32(lows[feature] + edge * steps[feature])
@@ -73,12 +74,12 @@ def boost(positives: Array, negatives: Array, rng: np.random.Generator) -> Stage
         vote = np.float32(np.log((1 - error) / error) / 2)  # Negative where the stump is right the other way round.
         weights *= np.exp(-vote * says * truth)
         totals += vote * says
-        stumps.append((feature, threshold, vote))
-        # Votes of -α/2 and α/2 put Viola and Jones's first limit, half the sum of the α, at 0.
+        stumps.append((rectangles[feature], threshold, vote))
+        # With votes for and against, Viola and Jones's first limit, half of all the votes, is at 0.
         limit = min(np.quantile(totals[truth > 0], 1 - KEPT_POSITIVES, method="lower") - _SLACK, -_SLACK)
         if np.mean(totals[truth < 0] >= limit) <= KEPT_NEGATIVES or len(stumps) == _MOST_STUMPS:
-            features, thresholds, votes = map(np.array, zip(*stumps, strict=True))
-            return Stage(rectangles[features], thresholds, votes, float(np.float32(limit)))
+            chosen, thresholds, votes = map(np.array, zip(*stumps, strict=True))
+            return Stage(chosen, thresholds, votes, float(np.float32(limit)))
 
 
 def sift(picture: Array, alive: Array, stages: Sequence[Stage]) -> None:
@@ -150,6 +151,12 @@ def _try_stage(
                 total += votes[stump] * (1 - 2 * (np.float32(value) * gains[index] < cuts[stump]))
             if total < limit:
                 gains[index] = 0
+
+
+def _draw(rng: np.random.Generator) -> Array:
+    """Features at random, but small ones more often: the same number of them tells legs from background better."""
+    odds = all_features()[:, 0, 2:4].prod(axis=1) ** -0.5
+    return all_features()[rng.choice(len(odds), FEATURES_A_DRAW, replace=False, p=odds / odds.sum())]
 
 
 def _binned(values: Array) -> tuple[Array, Array, Array]:

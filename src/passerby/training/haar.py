@@ -9,7 +9,7 @@ from passerby.boxes import Array
 from passerby.detect.haar import SIDE, WINDOWS, Part, Stage, TrainedCascade
 from passerby.errors import LabelError
 from passerby.progress import Progress, silent
-from passerby.training.boosting import FEATURES_A_STAGE, KEPT_NEGATIVES, KEPT_POSITIVES, boost, passing, sift
+from passerby.training.boosting import FEATURES_A_DRAW, KEPT_NEGATIVES, KEPT_POSITIVES, boost, passing, sift
 from passerby.training.stills import Still
 from passerby.training.windows import Figure, backgrounds, figures, figures_to_learn, no_background
 
@@ -63,7 +63,7 @@ def train_haar(
     progress("Training stages", stages, stages)
 
     options = {"label": label, "positives": positives, "negatives": negatives, "stages": stages}
-    options |= {"features": FEATURES_A_STAGE, "kept_positives": KEPT_POSITIVES, "kept_negatives": KEPT_NEGATIVES}
+    options |= {"features": FEATURES_A_DRAW, "kept_positives": KEPT_POSITIVES, "kept_negatives": KEPT_NEGATIVES}
     held_back = [still for still in stills if still.held_back]
     return TrainedCascade(part, trained, options, _report(trained, held_back, label, part, progress))
 

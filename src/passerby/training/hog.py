@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from passerby.boxes import Array
+from passerby.boxes import NOBODY, Array, heights
 from passerby.detect.hog import CELL, METHOD, SHAPE, WINDOW, Hog, blocks
 from passerby.detect.suppress import suppress
+from passerby.detect.sweep import STEP
 from passerby.detect.trained import Trained
 from passerby.progress import Progress, silent
 from passerby.training.score import score
@@ -18,8 +19,8 @@ from passerby.video.frame import resize
 
 _PENALTY, _RANDOM_EACH = 0.01, 10
 """The SVM's C, and the random negatives from each picture."""
-_MOST_FIGURES, _MOST_RANDOM, _MOST_HARD = 3000, 6000, 6000
-"""These bound the memory, at about 75 kB an example."""
+_MOST_FIGURES, _MOST_RANDOM, _MOST_HARD = 2000, 5000, 4000
+"""These bound the memory, at about 100 kB an example."""
 _STEP, _FIRST_LEVEL, _MOST_PIXELS = 1.2, -4, 1e6
 """The pyramid of a background begins enlarged, as footage of small people is."""
 _SMALL = 28, 56
@@ -47,12 +48,14 @@ def train_hog(stills: Sequence[Still], *, label: str = "person", progress: Progr
 
 
 def report(hog: Hog, stills: Sequence[Still], label: str, progress: Progress = silent) -> dict[str, float]:
-    """The score of a full scan, down to half the window's size."""
+    """The score of a full scan, down to the smallest box or to half the window's size."""
+    truth = [still.boxes_of(label) for still in stills]
     found = []
+    least = max(heights(np.concatenate([NOBODY, *truth])).min(initial=WINDOW.height) / STEP, WINDOW.height / 2)
     for done, still in enumerate(stills, 1):
-        found.append(suppress(hog.scan(still.grey(), WINDOW.height / 2, -1), covered=0.6))
+        found.append(suppress(hog.scan(still.grey(), least, -1), covered=0.6))
         progress("Checking the pictures held back", done, len(stills))
-    return score(found, [still.boxes_of(label) for still in stills], [still.unsure for still in stills])._asdict()
+    return score(found, truth, [still.unsure for still in stills])._asdict()
 
 
 def _views(figure: Figure, rng: np.random.Generator) -> list[Array]:
@@ -69,11 +72,10 @@ def _levels(still: Still, label: str) -> Iterator[tuple[Array, Array]]:
 
 def _random_negatives(stills: Sequence[Still], label: str, rng: np.random.Generator, progress: Progress) -> list[Array]:
     found = []
-    each = min(max(_MOST_RANDOM // len(stills), 1), _RANDOM_EACH)
     for done, index in enumerate(rng.permutation(len(stills)), 1):
         if len(found) < _MOST_RANDOM:
             usable = [(picture, np.argwhere(free)) for picture, free in _levels(stills[index], label) if free.any()]
-            for level in rng.integers(len(usable), size=each) if usable else ():
+            for level in rng.integers(len(usable), size=_RANDOM_EACH) if usable else ():
                 picture, corners = usable[level]
                 x, y = CELL * rng.choice(corners)
                 found.append(blocks(picture[y : y + WINDOW.size[1], x : x + WINDOW.size[0]]).ravel())

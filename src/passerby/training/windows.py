@@ -47,7 +47,9 @@ def figures(stills: Sequence[Still], label: str) -> list[Figure]:
             for box in boxes:
                 middle, half = np.tile((box[:2] + box[2:]) / 2, 2), heights(box) * side / 2 / _KEPT_HEIGHT
                 square = (middle + half * np.array([-1, -1, 1, 1])).round().astype(int)
-                found.append(Figure(cut(picture, tuple(square.tolist()), (side, side)), widths(box) / heights(box)))
+                found.append(
+                    Figure(cut(picture, tuple(square.tolist()), (side, side)), float(widths(box) / heights(box)))
+                )
     usual = np.median([figure.slimness for figure in found] or [0])
     return [figure for figure in found if figure.slimness <= 1.8 * usual]
 
