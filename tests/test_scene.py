@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from passerby.boxes import intersections, share_inside
+from passerby.detect.lingering import Lingering
 from passerby.learning.labels import thresholds
+from passerby.scene import sway
 from passerby.scene.activity import CELL, LEAST_CHANGE, Activity, median_background, share_of_cells
 from passerby.scene.band import Band, ransac_iterations
 from passerby.scene.likeness import LOST, edges, references, shift
@@ -132,3 +134,54 @@ def test_a_view_is_known_in_another_light_and_darkness_says_nothing():
     assert shift(known, edges(np.roll(GROUND, (-6, 16), (0, 1)))).tolist() == [0.05, -0.05]
     assert shift(known, edges(other)) is LOST
     assert shift(known, edges(GROUND // 100)) is None
+
+
+MARKED = GROUND.copy()
+for column in range(20, 300, 35):
+    cv2.line(MARKED, (column, 10), (column + 30, 110), 220, 2, cv2.LINE_AA)
+    cv2.line(MARKED, (column, 60), (column + 25, 55), 10, 2, cv2.LINE_AA)
+MARKED = cv2.GaussianBlur(MARKED, (0, 0), 1)
+
+
+@quick
+@given(st.floats(1, 12), st.floats(-6, 6))
+def test_sway_is_measured_to_a_fraction_of_a_pixel(across, down):
+    by = np.array([across, down])
+    assert np.abs(sway.offset(with_figure(sway.moved(MARKED, by)), MARKED) - by).max() < 0.25
+
+
+def test_a_swaying_camera_wakes_nothing_and_hides_nobody():
+    pictures = [sway.moved(MARKED, np.array([3 * np.sin(step), 2 * np.cos(0.7 * step)])) for step in range(13)]
+    activity = Activity(median_background(pictures), np.full((30, 80), LEAST_CHANGE))
+
+    def large(picture):
+        return [patch for patch in activity.compare(picture) if patch[3] - patch[1] > 3 * CELL]
+
+    assert any(large(picture) for picture in pictures)
+    assert not any(large(activity.follow(picture)) for picture in pictures)
+    [patch] = large(activity.follow(with_figure(pictures[2])))
+    assert np.abs(patch - [100, 40, 116, 80]).max() <= CELL
+
+
+def test_someone_large_on_plain_ground_is_not_taken_for_sway():
+    pictures = [cv2.rectangle(np.full_like(GROUND, 90), (x, 10), (x + 60, 110), 240, -1) for x in range(0, 260, 20)]
+    assert (median_background(pictures) == 90).all()
+
+
+def test_a_stale_background_is_not_held_under_a_detection_as_a_person_is():
+    box = np.array([[100, 40, 116, 80]], np.float32)
+    for background, picture, stays in ((GROUND, with_figure(), 1), (with_figure(), GROUND, 0)):
+        activity = Activity(background, np.full((30, 80), LEAST_CHANGE))
+        for _ in range(8):
+            activity.compare(picture)
+            activity.adapt(picture, 1, box)
+        assert len(activity.compare(picture)) == stays
+
+
+@pytest.mark.parametrize(("answer", "phantoms", "questions"), [(True, 0, 1), (False, 1, 2)])
+def test_whoever_lingers_is_checked_and_whoever_walks_is_not(answer, phantoms, questions):
+    lingering, asked, found = Lingering((80, 30)), [], []
+    for step in range(125):
+        boxes = np.array([[20, 10, 36, 50], [2 * step, 60, 2 * step + 16, 100]], np.float32)
+        found += lingering.phantoms(boxes, 0.2, lambda box: asked.append(box[1]) or answer)
+    assert (len(found), asked) == (phantoms, [10] * questions)

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from passerby.boxes import CONFIDENT, MOTION, Array, Detections, clip, heights, widths
+from passerby.detect.lingering import Lingering
 from passerby.detect.overlap import area, shared_area
 from passerby.kinds import Kind
 from passerby.scene.view import Gate, Look, View
@@ -44,10 +45,20 @@ class WholeFrames:
 
 
 class Gated:
-    """Runs a detector only where something moves, and reports as `MOTION` the movers that it does not explain."""
+    """Runs a detector only where something moves, and reports as `MOTION` the movers that it does not explain.
 
-    def __init__(self, view: View, background: Array, detector: Detector) -> None:
+    `is_someone` gives a second opinion on a box of a frame, for detections that linger.
+    """
+
+    def __init__(
+        self,
+        view: View,
+        background: Array,
+        detector: Detector,
+        is_someone: Callable[[Frame, Array], bool] | None = None,
+    ) -> None:
         self._gate, self._detector = Gate(view, background), detector
+        self._is_someone, self._lingering = is_someone, Lingering(view.grid)
         self._to_working = view.to_working
         self._time: float | None = None
 
@@ -59,8 +70,11 @@ class Gated:
         boxes, scores, kinds, people = _sightings(
             found.boxes, found.scores, found.kinds, activity.share_active(found.boxes), look.movers, *look.luma.shape
         )
-        activity.adapt(look.luma, 0.0 if self._time is None else frame.time - self._time, boxes[:people])
-        self._time = frame.time
+        seconds, self._time = 0.0 if self._time is None else frame.time - self._time, frame.time
+        activity.adapt(look.luma, seconds, boxes[:people])
+        if (ask := self._is_someone) and people:
+            for box in self._lingering.phantoms(boxes[:people], seconds, lambda b: ask(frame, b / self._to_working)):
+                activity.take_in(look.luma, box)
         return Detections(boxes / self._to_working, scores, kinds)
 
 

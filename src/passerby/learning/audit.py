@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from passerby.boxes import CONFIDENT, Array, Detections, heights, iou, share_inside
+from passerby.boxes import CONFIDENT, Array, Detections, Size, heights, iou, share_inside, touches_edge
 from passerby.detect.finders import Detector
 from passerby.detect.riders import road_users
 from passerby.detect.shots import pixels, plan_shots
@@ -36,13 +36,17 @@ class Agreement(NamedTuple):
         return cls(*map(sum, zip(*parts, strict=True)))
 
 
-def compare(found: Detections, people: Array, unsure: Array) -> Agreement:
-    """Match the student's confident boxes one to one with the teacher's. Its unsure boxes score nothing."""
+def compare(found: Detections, people: Array, unsure: Array, size: Size) -> Agreement:
+    """Match the student's confident boxes one to one with the teacher's, in a picture of this size.
+
+    The teacher's unsure boxes score nothing. Nor do extra ones at the border, where it misses people half in view.
+    """
     boxes = found.boxes[found.scores >= CONFIDENT]
     fits = _same_person(boxes, people)
     rows, columns = linear_sum_assignment(fits, maximize=True)
     hits = rows[fits[rows, columns]]
-    extra = (~_same_person(np.delete(boxes, hits, axis=0), unsure)).all(axis=1).sum()
+    others = np.delete(boxes, hits, axis=0)
+    extra = (~_same_person(others, unsure).any(axis=1) & ~touches_edge(others, size)).sum()
     return Agreement(len(hits), int(extra), len(people) - len(hits))
 
 
@@ -79,7 +83,7 @@ class Audited:
         for (look, found), things in zip(kept, teacher.survey([look for look, _ in kept], small=True), strict=True):
             people = road_users(things)
             sure = trusted(people, look.active)
-            parts.append(compare(found, people.boxes[sure], people.boxes[~sure]))
+            parts.append(compare(found, people.boxes[sure], people.boxes[~sure], look.luma.shape[::-1]))
         return Agreement.pooled(parts)
 
 

@@ -31,6 +31,9 @@ class Batches:
         self._labels = [_label_rows(example) for example in examples]
         self._people = [(index, box) for index, example in enumerate(examples) for box in example.people.boxes]
         self._regions = [(index, region) for index, example in enumerate(examples) for region in example.regions]
+        # Cars and the like teach far more than empty ground, so regions are drawn by how much in them is nobody.
+        stir = np.concatenate([_unlabelled_change(example) for example in examples]) + 1
+        self._region_order = rng.choice(len(stir), 50_000, p=stir / stir.sum())
         kinds = np.concatenate([example.people.kinds for example in examples])
         # Rare kinds are drawn more often than they occur, but not so often that a few wrong labels take over.
         odds = np.bincount(kinds)[kinds] ** -0.4
@@ -76,7 +79,7 @@ class Batches:
             x = (box[0] + box[2]) / 2 + rng.uniform(-0.35, 0.35) * width / zoom
             y = (box[1] + box[3]) / 2 + rng.uniform(-0.5, 0.5) * (rows - tall) / zoom
         else:
-            index, region = self._regions[rng.integers(len(self._regions))]
+            index, region = self._regions[self._region_order[rng.integers(len(self._region_order))]]
             zoom, tall, rows = np.exp(rng.normal(0, 0.16)) / 2 ** region[4], rng.uniform(28, 66), HEIGHT
             x, y = rng.uniform(region[:2], region[2:4])
         across = zoom * rng.uniform(0.9, 1.1) * (1 if rng.random() < 0.5 else -1)
@@ -125,6 +128,14 @@ class Batches:
 def _luma_and_background(example: Example) -> Array:
     background = example.luma - 2 * (example.difference.astype(np.int16) - BLANK)
     return cv2.merge([example.luma, background.clip(0, 255).astype(np.uint8)])
+
+
+def _unlabelled_change(example: Example) -> Array:
+    """For each region, the side of a square that would hold its changed pixels outside the boxes."""
+    changed = np.abs(example.difference.astype(np.int16) - BLANK) > 8
+    for x1, y1, x2, y2 in np.maximum(np.concatenate([example.people.boxes, example.unsure]), 0).astype(int):
+        changed[y1:y2, x1:x2] = False
+    return np.sqrt([changed[y1:y2, x1:x2].sum() for x1, y1, x2, y2, _ in example.regions])
 
 
 def _label_rows(example: Example) -> Array:

@@ -72,7 +72,8 @@ def _taught(model: SiteModel, chunks: Sequence[Chunk], teacher: Teacher, progres
 
     weights = train(training, STEPS, progress)
     student = Student(weights)
-    score = Agreement.pooled([compare(student.detect(e), e.people.boxes, e.unsure) for e in held_out]).f1
+    size = model.view.working_size
+    score = Agreement.pooled([compare(student.detect(e), e.people.boxes, e.unsure, size) for e in held_out]).f1
     reason = "" if score >= _LEAST_AGREEMENT else f"the student agreed too little with the teacher (F1 {score:.2f})"
     lesson = lesson.model_copy(update={"steps": STEPS, "agreement": score, "why_no_student": reason})
     view = _refined(model.view, people.boxes / model.view.to_working, changes)

@@ -20,6 +20,8 @@ _DRIFT_PER_SECOND = 3.0
 _SETTLE_SECONDS = 2.0
 _FINE = 64
 """The background is kept in steps of 1/64 grey level, so that it can drift slowly in integers."""
+_SLACK_PIXELS = 1.0
+_GHOST = 0.8
 _LOOKS_AFTER_FAILURE = 10
 """A crowd or noise can look like sway, and finding out is slow."""
 _JOIN = np.ones((3, 3), np.uint8)
@@ -41,6 +43,10 @@ def _median(lumas: Sequence[Array]) -> Array:
         for other in range(first + 1, len(stack)):
             stack[first], stack[other] = cv2.min(stack[first], stack[other]), cv2.max(stack[first], stack[other])
     return stack[len(stack) // 2]
+
+
+def _kept(shift: int) -> slice:
+    return slice(max(shift, 0), shift if shift < 0 else None)
 
 
 def patches_of(active: Array) -> Array:
@@ -69,7 +75,7 @@ class Activity:
         self.change = np.empty(thresholds.shape, np.float32)
         """Mean absolute difference of each cell."""
         self.active = np.empty(thresholds.shape, np.uint8)
-        self._looks_to_wait = 0
+        self._steady_thresholds, self._looks_to_wait = self._thresholds, 0
 
     def follow(self, luma: Array) -> Array:
         """Move the background by whole pixels to where the camera now points. Returns the picture, moved by the rest."""
@@ -80,11 +86,15 @@ class Activity:
             self._looks_to_wait = _LOOKS_AFTER_FAILURE
             return luma
         luma = sway.moved(luma, shift.round() - shift)
-        if shift.round().any():
-            fresh, warp = luma.astype(np.int16) * np.int16(_FINE), np.column_stack([np.eye(2), shift.round()])
-            self._background = cv2.warpAffine(
-                self._background, warp, luma.shape[::-1], fresh, cv2.INTER_NEAREST, cv2.BORDER_TRANSPARENT
-            )
+        # The strip that comes into view is taken as it is.
+        fresh, (across, down) = luma.astype(np.int16) * np.int16(_FINE), shift.round().astype(int)
+        fresh[_kept(down), _kept(across)] = self._background[_kept(-down), _kept(-across)]
+        self._background = fresh
+        if across or down or self._thresholds is self._steady_thresholds:
+            # No shift fits the whole picture exactly, so sharp edges get some slack.
+            steps = cv2.morphologyEx(fresh, cv2.MORPH_GRADIENT, _JOIN)
+            slopes = cv2.resize(steps, self.active.shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(2 * _FINE)
+            self._thresholds = np.maximum(self._steady_thresholds, LEAST_CHANGE / 2 + _SLACK_PIXELS * slopes)
         return luma
 
     def compare(self, luma: Array) -> Array:
@@ -110,6 +120,11 @@ class Activity:
             seconds,
         )
 
+    def take_in(self, luma: Array, box: Array) -> None:
+        """Make what is in and round a box part of the background."""
+        x1, y1, x2, y2 = np.maximum(box + 2 * CELL * np.array([-1, -1, 1, 1]), 0).astype(int)
+        self._background[y1:y2, x1:x2] = luma[y1:y2, x1:x2].astype(np.int16) * np.int16(_FINE)
+
     def share_active(self, boxes: Array) -> Array:
         """How much of each box is active."""
         return share_of_cells(self.active, boxes)
@@ -120,7 +135,7 @@ def share_of_cells(cells: Array, boxes: Array) -> Array:
     """The share of each box that lies on non-zero cells."""
     shares = np.zeros(len(boxes), np.float32)
     for index in range(len(boxes)):
-        under = _under(cells, boxes[index])
+        under = cells_under(cells, boxes[index])
         total = 0
         for row in range(under.shape[0]):
             for column in range(under.shape[1]):
@@ -130,7 +145,7 @@ def share_of_cells(cells: Array, boxes: Array) -> Array:
 
 
 @njit(cache=True)
-def _under(cells: Array, box: Array) -> Array:
+def cells_under(cells: Array, box: Array) -> Array:
     top, left = max(int(box[1] / CELL), 0), max(int(box[0] / CELL), 0)
     return cells[top : max(int((box[3] + CELL - 1) / CELL), 0), left : max(int((box[2] + CELL - 1) / CELL), 0)]
 
@@ -189,6 +204,28 @@ def _compare(luma: Array, background: Array, thresholds: Array, difference: Arra
 
 
 @njit(cache=True)
+def _own_outline(luma: Array, background: Array, active: Array, box: Array) -> float:
+    """Along the rim of the activity in a box, how much sharper the picture's edges are than the background's.
+
+    Someone who is there has an outline. A background that has gone stale differs just as much, but has the edge itself.
+    """
+    rows, columns = active.shape
+    seen = known = 1.0
+    for row in range(max(int(box[1] / CELL) - 1, 1), min(int(box[3] / CELL) + 2, rows - 1)):
+        for column in range(max(int(box[0] / CELL) - 1, 1), min(int(box[2] / CELL) + 2, columns - 1)):
+            for down, across in ((0, 1), (1, 0)):
+                if active[row, column] != active[row + down, column + across]:
+                    y, x = row * CELL + 2 - 2 * down, column * CELL + 2 - 2 * across
+                    for _ in range(CELL - 1):
+                        ours = (np.int32(luma[y + 2 * down, x + 2 * across]) - np.int32(luma[y, x])) * _FINE
+                        theirs = np.int32(background[y + 2 * down, x + 2 * across]) - np.int32(background[y, x])
+                        seen += abs(ours) * abs(ours - theirs)
+                        known += abs(theirs) * abs(ours - theirs)
+                        y, x = y + 2 * down, x + 2 * across
+    return seen / known
+
+
+@njit(cache=True)
 def _adapt(
     luma: Array,
     background: Array,
@@ -202,7 +239,8 @@ def _adapt(
     drift = min(int(_DRIFT_PER_SECOND * _FINE * seconds) + 1, 255 * _FINE)
     steps = np.full(active.shape, drift, np.int16)
     for box in occupied:
-        _under(steps, box)[:] = 0
+        if _own_outline(luma, background, active, box) > _GHOST:
+            cells_under(steps, box)[:] = 0
     row_steps = np.empty(luma.shape[1], np.int16)
     for row in range(active.shape[0]):
         for column in range(active.shape[1]):

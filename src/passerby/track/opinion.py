@@ -9,8 +9,9 @@ from passerby.detect.riders import Thing, road_users
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
 from passerby.track.kinds import RUNNING, Case, relative
-from passerby.track.portraits import spread
+from passerby.track.portraits import portrait_of, spread
 from passerby.track.trail import Portrait
+from passerby.video.frame import Frame
 
 _ROUNDS = slice(0, 2), slice(2, 6)
 _LEAST_SCORE = 0.25
@@ -22,6 +23,14 @@ def consult(teacher: Teacher, cases: Sequence[Case]) -> None:
     for turn in _ROUNDS:
         ask(teacher, [(case, portrait) for case in cases for portrait in spread(case.trail.portraits)[turn]])
         cases = [case for case in cases if not _settled(case)]
+
+
+def is_someone(teacher: Teacher, frame: Frame, box: Array) -> bool:
+    """Whether the teacher sees anyone in a box, or anyone who fills much of it."""
+    portrait = portrait_of(frame, box.tolist())
+    people = road_users(teacher.see([portrait.picture.rgb()], small=True)[0])
+    own, others = portrait.box[None], people.boxes[people.scores > _LEAST_SCORE]
+    return bool((np.maximum(share_inside(own, others), share_inside(others, own).T) > 0.4).any())
 
 
 def _settled(case: Case) -> bool:
