@@ -13,7 +13,7 @@ import harness
 from passerby.reporting.check import Check, Score
 
 TITLES = {"run": "Plain `run`", "learn": "`learn`, then `run`", "peer": "YOLO11n and ByteTrack"}
-KINDS = ("pedestrian", "cyclist")
+KINDS = ("pedestrian", "cyclist", "wheelchair")
 
 
 def count(route: str, scene: Path, out: Path, weights: Path) -> tuple[str, float, Check]:
@@ -58,7 +58,7 @@ def main() -> None:
     work = harness.new_folder(args.work)
     for route in routes:
         print(f"### {TITLES[route]}\n")
-        header = ["Scene", "Detector", "F1", "Pedestrians", "Cyclists", "Wall time"]
+        header = ["Scene", "Detector", "F1", "Pedestrians", "Cyclists", "Wheelchair users", "Wall time"]
         harness.print_table(header, rows(route, scenes, work, args.weights))
 
 

@@ -68,11 +68,16 @@ def command(verb: str, scene: Path, out: Path, *options: object) -> list[str]:
     return [*PASSERBY, *map(str, (verb, scene / "video", "--site", scene / "site.toml", "--out", out, *options))]
 
 
-def peer(scene: Path, out: Path, weights: Path) -> tuple[Timing, Check]:
+def script(name: str) -> list[str]:
+    """The command for a script here that has an environment of its own."""
     uv = shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])) or "uv"
-    script = (uv, "run", Path(__file__).with_name("peer.py"))
-    timed(*script, "--help")  # Installing its environment is not part of its time.
-    timing = timed(*script, scene / "video", "--site", scene / "site.toml", "--weights", weights, "--out", out)
+    return [uv, "run", "--quiet", str(Path(__file__).with_name(name))]
+
+
+def peer(scene: Path, out: Path, weights: Path) -> tuple[Timing, Check]:
+    start = script("peer.py")
+    timed(*start, "--help")  # Installing its environment is not part of its time.
+    timing = timed(*start, scene / "video", "--site", scene / "site.toml", "--weights", weights, "--out", out)
     names = {path.name for path in videos(scene)}
     found = [replace(row, line="") for row in read_crossings(out / "crossings.csv")]
     return timing, score(found, [row for row in read_crossings(scene / "crossings.csv") if row.file in names])

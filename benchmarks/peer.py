@@ -140,6 +140,21 @@ def count(path: Path, lines: list[dict[str, Any]], weights: Path) -> list[list[o
     ]
 
 
+def write_tracks(path: Path, weights: Path, out: Path) -> None:
+    """Track every frame, and write MOTChallenge text."""
+    detect = load_detector(weights)
+    with av.open(str(path)) as video, (out / f"{path.stem}.txt").open("w") as file:
+        rate = float(video.streams.video[0].average_rate)
+        tracker = ByteTrackTracker(
+            frame_rate=rate, track_activation_threshold=TRACK_SCORE, high_conf_det_threshold=TRACK_SCORE
+        )
+        for number, frame in enumerate(video.decode(video=0), 1):
+            people = tracker.update(detect(frame)[0])
+            for (x1, y1, x2, y2), track in zip(people.xyxy, people.tracker_id, strict=True):
+                if track >= 0:
+                    print(number, track, x1 + 1, y1 + 1, x2 - x1, y2 - y1, 1, sep=",", file=file)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("videos", type=Path, help="a folder, searched at any depth")
@@ -147,17 +162,22 @@ def main() -> None:
     parser.add_argument("--weights", type=Path, required=True, help="the folder that holds yolo11n.xml")
     parser.add_argument("--out", type=Path, required=True, help="the folder for crossings.csv")
     parser.add_argument("--workers", type=int, default=os.cpu_count(), help="processes, each taking whole files")
+    parser.add_argument("--mot", action="store_true", help="write tracks of every frame instead of crossings")
     args = parser.parse_args()
 
     paths = sorted(path for path in args.videos.rglob("*") if path.suffix.lower() in SUFFIXES)
     if not paths:
         parser.error(f"there is no video in {args.videos}")
+    args.out.mkdir(parents=True, exist_ok=True)
+    if args.mot:
+        for path in paths:
+            write_tracks(path, args.weights, args.out)
+        return
     lines = tomllib.loads(args.site.read_text(encoding="utf-8")).get("line", [])
     # Forked workers inherit the imports; spawned ones would each spend a second repeating them.
     with ProcessPoolExecutor(min(args.workers, len(paths)), get_context("fork")) as pool:
         tables = list(pool.map(partial(count, lines=lines, weights=args.weights), paths))
 
-    args.out.mkdir(parents=True, exist_ok=True)
     with (args.out / "crossings.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["time", "file", "seconds", "line", "direction", "kind", "track"])
