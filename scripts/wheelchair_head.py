@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from passerby.boxes import heights
+from passerby.boxes import heights, iou
 from passerby.detect import wheelchairs
 from passerby.detect.riders import road_users
 from passerby.detect.teacher import Teacher
@@ -20,6 +20,7 @@ from passerby.progress import silent
 from passerby.training.kinds import Example, examples_in, reduced, train_kinds
 from passerby.training.stills import read_stills
 
+RIDER_REPEATS = 8
 LOOKALIKES = ("wheelchair", "person", "pram")
 
 
@@ -37,6 +38,15 @@ def examples(stills: Path) -> Iterator[tuple[str, Example]]:
                 people = road_users(teacher.see([picture := still.rgb()], small=True)[0])
                 for box in people.boxes[(people.scores > 0.8) & (heights(people.boxes) >= 40)]:
                     yield "person with a pram", Example(picture, box, False, still.held_back)
+    # A bicycle's wheels look most like a chair's, and riders are few, so each is learned several times over.
+    for still in read_stills([stills / "everyday"]):
+        people, cycles = still.boxes_of("person"), np.vstack([still.boxes_of("bicycle"), still.boxes_of("motorbike")])
+        for cycle in cycles if len(people) else ():
+            both = np.stack([people[iou(cycle[None], people).argmax()], cycle])
+            example = Example(
+                still.rgb(), np.array([*both.min(axis=0)[:2], *both.max(axis=0)[2:]]), False, still.held_back
+            )
+            yield from [("person and cycle", example)] * (1 if still.held_back else RIDER_REPEATS)
 
 
 def main() -> None:

@@ -172,9 +172,9 @@ def test_a_stale_background_is_not_held_under_a_detection_as_a_person_is():
     box = np.array([[100, 40, 116, 80]], np.float32)
     for background, picture, stays in ((GROUND, with_figure(), 1), (with_figure(), GROUND, 0)):
         activity = Activity(background, np.full((30, 80), LEAST_CHANGE))
-        for _ in range(8):
+        for _ in range(20):
             activity.compare(picture)
-            activity.adapt(picture, 1, box)
+            activity.adapt(picture, 0.2, box)
         assert len(activity.compare(picture)) == stays
 
 

@@ -21,8 +21,8 @@ _FASTEST = 2.6
 _LEAST_SHARE, _LEAST_TRAVEL, _LEAST_PIXELS = 0.4, 1.5, 40
 _MOST_SHARED = 0.6
 _MOST_ASKED, _HOPELESS = 6, -6.0
-_SEATED_ODDS = 1.5
-"""Log odds added for a seated height."""
+_PRIOR = 1.8, 0.5
+"""Log odds added to the looks of someone who moves along with a seated shape: at a seated height, and a standing one."""
 
 
 def weigh_seats(judge: Wheelchairs, cases: Sequence[Case], size: Size, perspective: Perspective) -> None:
@@ -36,8 +36,8 @@ def weigh_seats(judge: Wheelchairs, cases: Sequence[Case], size: Size, perspecti
         if case.speed > _FASTEST or shaped.sum() < max(3, _LEAST_SHARE * whole.sum()):
             continue
         if trail[shaped].travel >= _LEAST_TRAVEL and (odds := _looks(judge, trail, shaped)):
-            low = np.interp(np.median(tall[shaped]), (_SEATED - 0.04, _SEATED + 0.04), (1, 0))
-            case.seated = float(np.mean(odds) + _SEATED_ODDS * low)
+            prior = np.interp(np.median(tall[shaped]), (_SEATED - 0.04, _SEATED + 0.04), _PRIOR)
+            case.seated = float(np.mean(odds) + prior)
     # A chair has one rider. Whoever else keeps to its box is pushing it.
     riders: list[Trail] = []
     for case in sorted((case for case in cases if case.seated > 0), key=lambda case: -case.seated):
