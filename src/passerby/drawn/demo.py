@@ -51,6 +51,7 @@ def demo(out: Location = DEFAULT, *, teacher: Location | None = None, progress: 
     picture = _annotated(frame, [track for track in tracks if track.kind in COUNTED], start + _PICTURED_SECOND)
     write_whole(folder / "demo.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
     checked = check(folder, drawn / "crossings.csv")
+    assert isinstance(checked, Check)
     report(folder)  # Again, so that it shows the check.
     return DemoResult(result, checked, clip, folder / "demo.png")
 

@@ -18,6 +18,7 @@ CROSSINGS = "crossings.csv"
 COUNTS = "counts.csv"
 
 _FORMULA = r"^(\s*[=+\-@])"
+"""A text that a spreadsheet would run. It gets an apostrophe in front."""
 _SECONDS, _MILLISECONDS = "%Y-%m-%dT%H:%M:%S%:z", "%Y-%m-%dT%H:%M:%S%.3f%:z"
 
 Batches = Iterable[tuple[str, list[Track]]]
@@ -49,11 +50,6 @@ def csv_bytes(table: pl.DataFrame, *, header: bool = True) -> bytes:
     risky = [name for name in texts if table[name].unique().str.contains(_FORMULA).any()]
     safe = table.with_columns(pl.col(name).str.replace(_FORMULA, "'$1") for name in risky)
     return safe.write_csv(include_header=header, datetime_format=_MILLISECONDS).encode()
-
-
-def as_text(name: str) -> str:
-    """A user's name for something, marked with an apostrophe if a spreadsheet would run it as a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
 def offset_text(seconds: float) -> str:
