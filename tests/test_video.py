@@ -14,6 +14,7 @@ from passerby.errors import VideoError
 from passerby.video.decode import Reader, snapshots
 from passerby.video.probe import frame_times, probe
 from passerby.video.recording import Span
+from passerby.video.source import Source
 
 START = 1_714_975_200.0
 BITS = 12
@@ -370,3 +371,18 @@ def test_sound_alone_is_refused(tmp_path):
 def test_too_large_a_picture_is_refused(tmp_path):
     with pytest.raises(VideoError, match=r"8200×16.*8192"):
         probe(write_clip(tmp_path / "wide.mp4", [np.zeros((16, 8200, 3), np.uint8)]))
+
+
+def test_unwanted_frames_that_nothing_refers_to_are_not_decoded_and_nothing_else_changes(tmp_path, monkeypatch):
+    options = {"bf": "3", "b_strategy": "0", "b-pyramid": "none"}
+    spans = whole(probe(write_clip(tmp_path / "a.mp4", numbered(120), 30, options=options), start=START))
+    decoded, pictures = [], Source.pictures
+
+    def counted(source):
+        return (decoded.append(picture.frame is not None) or picture for picture in pictures(source))
+
+    monkeypatch.setattr(Source, "pictures", counted)
+    frames, reader = read(spans, 10)
+    assert [number(frame) for frame in frames] == list(range(0, 120, 3))
+    assert (watched_seconds(reader), reader.problems) == (pytest.approx(4), [])
+    assert sum(decoded) < 70

@@ -63,7 +63,12 @@ class Reader:
         whole = span.start, min(span.end, recording.end)
         lost: list[Interval] = []
         if (first := max(span.start, self._resume(span.start))) < whole[1]:
-            with closing(Source(recording.path, recording.fps, deblock=self._deblock)) as source:
+
+            def is_due(offset: float, before: float) -> bool:
+                return self._is_due(recording.start + offset, recording.start + before)
+
+            sparing = is_due if recording.fps > _RATE_ALLOWANCE * self._rate else None
+            with closing(Source(recording.path, recording.fps, deblock=self._deblock, is_due=sparing)) as source:
                 while first < whole[1]:
                     first = yield from self._read_on(source, Span(recording, first, span.end), first > span.start, lost)
                 # A header's length may be that of a sound track, unless the video has one of its own.
@@ -90,13 +95,13 @@ class Reader:
             time = recording.start + offset
             if is_damaged:
                 damaged.append(time)
-            if frame is None or (times and time <= times[-1]):
+            if (frame is None and is_damaged) or (times and time <= times[-1]):
                 continue
             previous = times[-1] if times else time - 1 / recording.fps
             times.append(time)
             if time >= span.end:
                 break
-            if time >= span.start and self._is_due(time, previous):
+            if frame is not None and time >= span.start and self._is_due(time, previous):
                 yield convert(frame, time)
                 if (wanted := self._resume(time)) > time + _LEAST_SKIP_SECONDS:
                     stop, onward = time, wanted

@@ -1,9 +1,10 @@
 """One open video file: its packets and pictures, timed in seconds from its first frame, whatever the container."""
 
+import heapq
 import math
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -42,7 +43,7 @@ class Stamped(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """A decoded frame and its offset in seconds. The frame is None where a packet could not be decoded."""
+    """A decoded frame and its offset in seconds. The frame is None where a packet could not be decoded, or was spared."""
 
     offset: float
     frame: av.VideoFrame | None
@@ -53,10 +54,21 @@ class Source:
     """Reads one file forwards. Only opening it raises: bad data further on is stepped over.
 
     `fps` times the frames that have no timestamp. Without `deblock`, decoding is cheaper and fine detail is rougher.
+    `is_due` says, from a frame's offset and that of the one before, whether it is wanted. Those that are not are spared
+    if nothing refers to them.
     """
 
-    def __init__(self, path: Path, fps: float | None = None, *, deblock: bool = True) -> None:
-        self._path, self._deblock = path, deblock
+    def __init__(
+        self,
+        path: Path,
+        fps: float | None = None,
+        *,
+        deblock: bool = True,
+        is_due: Callable[[float, float], bool] | None = None,
+    ) -> None:
+        self._path, self._deblock, self._is_due = path, deblock, is_due
+        self._recent: deque[float] = deque(maxlen=_MOST_REORDERED_FRAMES)
+        self._unwanted: list[float] = []
         self._rough: av.VideoCodecContext | None = None
         self._ahead: deque[Stamped] = deque()
         self._ready: deque[Picture] = deque()
@@ -185,6 +197,8 @@ class Source:
             packet.pts = round(stamped.offset * _TICKS)
             if self._decode_order:
                 self._unshown.append(stamped)
+            elif self._is_due:
+                self._spare(stamped.offset, self._is_due)
         self._drained = stamped is None
         try:
             frames = (decoder or self.stream.codec_context).decode(packet)
@@ -198,7 +212,21 @@ class Source:
             self._ready.append(Picture(stamped.offset, None, True))
         for frame in frames:
             if frame.pts is not None:
-                self._ready.append(Picture(self._shown_at(frame.pts / _TICKS), frame, frame.is_corrupt))
+                offset = self._shown_at(frame.pts / _TICKS)
+                while self._unwanted and self._unwanted[0] <= offset:
+                    if (spared := heapq.heappop(self._unwanted)) < offset:
+                        self._ready.append(Picture(spared, None, False))
+                self._ready.append(Picture(offset, frame, frame.is_corrupt))
+        if self._drained:
+            self._ready.extend(Picture(spared, None, False) for spared in sorted(self._unwanted))
+
+    def _spare(self, offset: float, is_due: Callable[[float, float], bool]) -> None:
+        """Let the decoder drop the next packet if it is unwanted. Only the decoder knows whether others refer to it."""
+        wanted = is_due(offset, max((earlier for earlier in self._recent if earlier < offset), default=offset - 1))
+        self._recent.append(offset)
+        self.stream.codec_context.skip_frame = "DEFAULT" if wanted else "NONREF"
+        if not wanted:
+            heapq.heappush(self._unwanted, offset)
 
     def _shown_at(self, offset: float) -> float:
         """Where packets are timed in decoding order, frames take the packets' times in turn."""
@@ -219,6 +247,7 @@ class Source:
         self.stream.codec_context.flush_buffers()
         self._ready.clear()
         self._unshown.clear()
+        self._unwanted.clear()
         self._drained = False
 
     def _stamp(self) -> Iterator[Stamped]:
