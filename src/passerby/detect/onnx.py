@@ -34,8 +34,8 @@ _THINGS = {
 }
 _FREE_SIDE, _PADDING = 640, 114
 _LEAST_SCORE, _SAME_THING = 0.1, 0.6
-_SCORE_POWER = 0.6
-"""YOLO's scores are modest. This takes its usual threshold of about 0.3 to ours of 0.5."""
+_SCORE_POWER = 0.5
+"""YOLO's scores are modest. This takes its usual threshold of 0.25 to ours of 0.5."""
 _EXPORT_AGAIN = "export a YOLOv5, v8 or 11 detector to ONNX, in one file and without NMS"
 
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from passerby.boxes import NOBODY, Array, Detections, Size, heights
+from passerby.boxes import NOBODY, Array, Detections, Size, heights, widths
 from passerby.detect.pyramid import Level, levels
 from passerby.detect.snow_scan import CODES, SITES, Cascade
 from passerby.detect.suppress import leaders
@@ -65,7 +65,7 @@ class Classifier:
             raise damaged from error
         sites, table, ends, floors = cascade.sites, cascade.table, cascade.ends, cascade.floors
         if not (
-            (sites.dtype, table.dtype, ends.dtype, floors.dtype) == (np.int64, np.int16, np.int64, np.int64)
+            [each.dtype.name for each in (table, sites, ends, floors)] == ["int16", "int64", "int64", "int64"]
             and (sites.shape, table.shape, ends.shape) == ((SITES,), (SITES, CODES), floors.shape)
             and np.array_equal(np.sort(sites), np.arange(SITES))
             and ends.ndim == 1
@@ -122,11 +122,11 @@ class Scanner:
         self, picture: Array, regions: Array | None = None, active: Array | None = None
     ) -> Iterator[tuple[Level, Array, Array]]:
         """Each level at which any window passes, its picture, and those windows as `Cascade.scan` gives them."""
-        rectangles = self._bounds
+        rectangles: Array = self._bounds
         if regions is not None:
             corners = np.ceil(regions / self._gains - self._core).astype(np.int64)
             rectangles = np.minimum(np.maximum(corners, self._least), self._most)
-        filled = (rectangles[..., 2:] > rectangles[..., :2]).all(axis=-1)
+        filled = (widths(rectangles) > 0) & (heights(rectangles) > 0)
         for index in np.flatnonzero(filled.any(axis=1)):
             level, allowed = self._scales[index]
             if active is not None:

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from scipy.special import logit
 
-from passerby.boxes import Array, Detections, centres, heights, iou, share_inside, widths
+from passerby.boxes import NOBODY, Array, Detections, centres, heights, iou, share_inside, widths
 from passerby.detect.snow import BOX_HEIGHT, METHOD, Classifier, Scanner, first_level, merged
-from passerby.detect.snow_scan import SITES, smqt
+from passerby.detect.snow_scan import CODES, SIDE, SITES, smqt
 from passerby.detect.trained import Trained
 from passerby.errors import LabelError
 from passerby.progress import Progress, silent
@@ -28,6 +28,8 @@ _PIXELS_A_SCAN = 20e6
 """Of the pictures that each round searches, and of those that the threshold is chosen on."""
 _MOST_OVERLAP, _HIT = 0.25, 0.4
 """With a labelled box: of a negative window, and of a true detection when the threshold is chosen."""
+_CONTEXT = 3.5
+"""Pixels of a window on each side of the box that are learned from."""
 _VALIDATING_EVERY = 6
 _SPREAD, _LEAST_SCORE = 0.05, 0.15
 """The first is a share of the distance between the sums of a typical negative and a typical positive."""
@@ -45,12 +47,21 @@ class Picture:
 
 def train_snow(stills: Sequence[Still], *, label: str, progress: Progress = silent, rounds: int = ROUNDS) -> Trained:
     """`rounds` is how many times false detections are added to the negatives."""
+    # The window is square, and must have room round a narrow figure even in a tight crop.
+    boxes = np.concatenate([NOBODY, *(still.boxes_of(label) for still in stills)])
+    pad = round(float(np.median(heights(boxes) * WINDOW / BOX_HEIGHT - widths(boxes))) / 2) if len(boxes) else 0
+    pad = max(pad, 0)
+    shift = np.array([pad, 0, pad, 0], np.float32)
 
     def picture(still: Still) -> Picture:
         wanted = np.array([name == label for name in still.labels], bool)
-        small = heights(still.boxes) < _LEAST_HEIGHT
-        unsure = np.concatenate([still.unsure, still.boxes[wanted & small]])
-        return Picture(still.grey, still.boxes[wanted & ~small], still.boxes[~wanted & ~small], unsure)
+        small, boxes = heights(still.boxes) < _LEAST_HEIGHT, still.boxes + shift
+        return Picture(
+            lambda: cv2.copyMakeBorder(still.grey(), 0, 0, pad, pad, cv2.BORDER_REPLICATE),
+            boxes[wanted & ~small],
+            boxes[~wanted & ~small],
+            np.concatenate([still.unsure + shift, boxes[wanted & small]]),
+        )
 
     training, held_back = ([picture(still) for still in stills if still.held_back == held] for held in (False, True))
     return fit_snow(training, held_back, label=label, progress=progress, rounds=rounds)
@@ -85,8 +96,7 @@ def fit_snow(
     for done in range(rounds + 1):
         progress(stage, done + 1, rounds + 3)
         classifier = _classifier(positives, negatives, aspect, rng)
-        mined = _false_windows(classifier, _some(training, rng), first) if done < rounds else []
-        if not len(mined):
+        if done == rounds or not len(mined := _false_windows(classifier, _some(training, rng), first)):
             break
         negatives = np.concatenate([negatives, mined])
     progress(stage, rounds + 2, rounds + 3)
@@ -129,13 +139,17 @@ def _window(grey: Array, box: Array, rng: np.random.Generator) -> Array:
 
 
 def _is_background(boxes: Array, picture: Picture) -> Array:
-    clear = (iou(boxes, np.concatenate([picture.boxes, picture.unsure])) < _MOST_OVERLAP).all(axis=1)
-    return clear & (share_inside(boxes, picture.unsure) < 0.5).all(axis=1)
+    near = iou(boxes, np.concatenate([picture.boxes, picture.unsure])) >= _MOST_OVERLAP
+    return near.sum(axis=1) + (share_inside(boxes, picture.unsure) >= 0.5).sum(axis=1) == 0
 
 
 def _classifier(positives: Array, negatives: Array, aspect: float, rng: np.random.Generator) -> Classifier:
     """For now, it passes whatever outscores all but the hardest of the negatives."""
-    cascade = winnow.split_up(winnow.winnow(positives, negatives, rng), positives)
+    # Beside a narrow figure there is only background, so those sites get no weight.
+    used = np.abs(np.arange(SITES) % SIDE + 0.5 - SIDE / 2) < aspect * BOX_HEIGHT / 2 + _CONTEXT
+    weights = np.zeros((SITES, CODES), np.float32)
+    weights[used] = winnow.winnow(positives.compress(used, axis=1), negatives.compress(used, axis=1), rng)
+    cascade = winnow.split_up(weights, positives)
     own, other = (winnow.running_sums(cascade, windows)[:, -1] for windows in (positives, negatives))
     cascade.floors[-1] = np.quantile(other, 0.98)
     spread = _SPREAD * max(float(np.median(own) - np.median(other)), 1)

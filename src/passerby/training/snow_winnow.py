@@ -12,13 +12,13 @@ STAGES = (20, 50, 100, 200, SITES)
 
 
 def winnow(positives: Array, negatives: Array, rng: np.random.Generator) -> Array:
-    """A weight for each code at each site, high for objects, from windows that are rows of 900 codes.
+    """A weight for each code at each site, high for objects, from windows that are rows of codes.
 
     An entry of a class's table starts at 1 if an example of that class has it, and otherwise stays 0.
     """
-    tables = np.zeros((SITES, CODES, 2), np.float32)
+    tables = np.zeros((positives.shape[1], CODES, 2), np.float32)
     for table, examples in enumerate((positives, negatives)):
-        tables[np.arange(SITES), examples, table] = 1
+        tables[np.arange(len(tables)), examples, table] = 1
     windows, classes = np.concatenate([positives, negatives]), np.repeat([0, 1], [len(positives), len(negatives)])
     for _ in range(MOST_EPOCHS):
         if not _epoch(tables, windows, classes, rng.permutation(len(windows))):
@@ -47,13 +47,13 @@ def _epoch(tables: Array, windows: Array, classes: Array, order: Array) -> int:
     mistakes = 0
     for index in order:
         codes, first, second = windows[index], np.float32(0), np.float32(0)
-        for site in range(SITES):
+        for site in range(len(codes)):
             first += tables[site, codes[site], 0]
             second += tables[site, codes[site], 1]
         for table, activation in enumerate((first, second)):
             own = table == classes[index]
             if own != (activation > GAMMA):
-                for site in range(SITES):
+                for site in range(len(codes)):
                     tables[site, codes[site], table] *= np.float32(ALPHA if own else BETA)
                 mistakes += 1
     return mistakes
