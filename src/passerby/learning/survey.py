@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, pairwise
 
+import cv2
 import numpy as np
 
 from passerby.boxes import Array, Detections, Size, areas, heights, iou, touches_edge
-from passerby.detect.riders import road_users
+from passerby.detect.riders import Thing, road_users
 from passerby.detect.shots import LEAST_HEIGHT, whole_frame
 from passerby.detect.teacher import Teacher
 from passerby.errors import VideoError
@@ -23,7 +24,7 @@ from passerby.scene.perspective import Perspective
 from passerby.scene.space import paint
 from passerby.scene.view import View
 from passerby.track.portraits import portrait_of
-from passerby.video.frame import resize
+from passerby.video.frame import Frame, resize
 from passerby.video.groups import groups
 from passerby.video.recording import Chunk
 
@@ -34,9 +35,12 @@ _BACKGROUNDS = 4
 _NOISY = 0.25
 """The least share of the picture that sensor noise changes."""
 _LEAST_FROZEN_SECONDS = 8.0
+_FAINT = 0.2
+
+Examine = Callable[[Sample], tuple[Detections, Array]]
 
 
-def survey(chunks: Sequence[Chunk], examine: Callable[[Sample], tuple[Detections, Array]]) -> SiteModel:
+def survey(chunks: Sequence[Chunk], examine: Examine) -> SiteModel:
     """The little that a detector needs to know: a model with no search space and no student.
 
     `examine` does for that detector what `look_closely` does for the teacher.
@@ -78,6 +82,7 @@ def survey(chunks: Sequence[Chunk], examine: Callable[[Sample], tuple[Detections
         view = replace(view, thresholds=thresholds(changes, paint(boxes, size, view.grid)))
     frozen_after = _frozen_after(earliest) if noisy else None
     scenes = _one_view(opening(earliest, view)[1], backgrounds, view.working_size)
+    scenes = np.array([_emptied(scene, view, examine) for scene in scenes])
     reason = "the footage is too short for learning to pay"
     lesson = Lesson(seconds=seconds, frames=len(seen), people=len(boxes), why_no_student=reason, complete=False)
     return SiteModel(view, scenes, None, lesson, Habits(frozen_after=frozen_after))
@@ -91,6 +96,14 @@ def _one_view(earliest: Array | None, others: Sequence[Array], size: Size) -> Ar
         if moved is None or not moved.any():
             kept.append(resize(background, size))
     return np.array(sorted(kept, key=lambda background: edges(background) is None)[:_BACKGROUNDS])
+
+
+def _emptied(background: Array, view: View, examine: Examine) -> Array:
+    """A background is stored, so anyone who kept still for long enough to be part of it is painted out."""
+    things = examine(compare(Frame.from_rgb(cv2.merge([background] * 3), 0), background, view))[0]
+    people = things.boxes[(things.kinds == Thing.PERSON) & (things.scores > _FAINT)]
+    covered = resize(paint(people, view.working_size, view.grid).astype(np.uint8) * 255, view.working_size)
+    return cv2.inpaint(background, covered, 3, cv2.INPAINT_TELEA)
 
 
 def _frozen_after(chunk: Chunk) -> float:

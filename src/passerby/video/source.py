@@ -43,7 +43,7 @@ class Stamped(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """A decoded frame and its offset in seconds. The frame is None where a packet could not be decoded, or was spared."""
+    """A decoded frame and its offset in seconds. There is no frame where a packet was spoilt or spared."""
 
     offset: float
     frame: av.VideoFrame | None
