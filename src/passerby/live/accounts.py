@@ -76,7 +76,7 @@ class Accounts:
         """Use the set-up secret, and log in."""
         with self._lock:
             self._count_try(address, "")
-            if not (self._setup and secrets.comparedigest(digest(secret), digest(self._setup))):
+            if not (self._setup and secrets.compare_digest(digest(secret), digest(self._setup))):
                 raise LoginError("This set-up link is used up or out of date; use the one that the node printed last.")
             self.set_user(name, "administrator", password, by=name)
             self._setup = None

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +18,7 @@ from passerby.live.tape import write_clip
 from passerby.live.teacher import SharedTeacher
 from passerby.rules.masks import Masks
 
-_MOST_CLIPS_WAITING = 64
+_MOST_CLIPS_WAITING, _CLOSING_SECONDS = 64, 20.0
 log = logging.getLogger(__name__)
 
 
@@ -61,9 +61,12 @@ class Desk:
         self._submit("counts", lambda: ledger.add(stretch))
 
     def close(self) -> None:
-        """Finish all that was handed over."""
+        """Store every alert that was handed over, and as many clips and counts as there is time for."""
+        self._threads["alerts"].shutdown()
+        if wait([self._threads[sort].submit(int) for sort in ("clips", "counts")], _CLOSING_SECONDS).not_done:
+            log.warning("There was no time to store the last clips or counts.")
         for thread in self._threads.values():
-            thread.shutdown()
+            thread.shutdown(cancel_futures=True)
 
     def _record(self, type: str, data: dict[str, object]) -> None:
         """An alert waits for as long as the disk is full."""

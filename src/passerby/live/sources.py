@@ -147,7 +147,7 @@ def _captured(device: str) -> Iterator[Piece]:
 
 def encoder(container: av.container.OutputContainer, size: tuple[int, ...]) -> VideoStream:
     """A stream of H.264 that is cheap to make, and gives each frame's packet at once."""
-    options = {"preset": "superfast", "tune": "zerolatency", "crf": "23", "g": "30"}
+    options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "26", "g": "30"}
     stream = container.add_stream("h264", 25, options)
     stream.width, stream.height = size[0] // 2 * 2, size[1] // 2 * 2
     stream.codec_context.time_base, stream.codec_context.thread_count = TICK, 1

@@ -17,6 +17,8 @@ from passerby.live.sources import TICK, Piece, encoder
 from passerby.rules.masks import Masks
 from passerby.video.planes import Converter
 
+_LEAST_GAP_SECONDS = 0.06
+"""A clip that is encoded again keeps up to 15 frames a second."""
 _MOST_PACKETS = 2000
 """Of one group of pictures. Some encoders never send a second key frame."""
 
@@ -108,8 +110,10 @@ def _blanked(video: io.BytesIO, masks: Masks, size: Size) -> Iterator[av.VideoFr
         for packet in container.demux():
             with suppress(av.FFmpegError):
                 for decoded in packet.decode():
-                    if isinstance(decoded, av.VideoFrame) and decoded.time > latest + 0.001:
-                        frame = masks.blanked(convert(decoded, latest := decoded.time))
-                        picture = av.VideoFrame.from_ndarray(frame.rgb(size), format="rgb24")
+                    if isinstance(decoded, av.VideoFrame) and decoded.time > latest + _LEAST_GAP_SECONDS:
+                        frame = masks.blanked(convert(decoded, latest := decoded.time)).resized(size)
+                        planes = [plane.ravel() for plane in (frame.y, frame.u, frame.v)]
+                        layout = "yuvj420p" if frame.full_range else "yuv420p"
+                        picture = av.VideoFrame.from_ndarray(np.concatenate(planes).reshape(-1, size[0]), format=layout)
                         picture.pts, picture.time_base = round(latest / TICK), TICK
                         yield picture
