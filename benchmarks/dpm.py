@@ -25,7 +25,7 @@ from passerby.training.score import score
 from passerby.training.stills import read_stills
 from passerby.video.frame import Frame
 
-EVERY = 4
+EVERY, LEAST_SCORE = 4, 0.1
 
 
 def measured(name, find, inputs, truth):
@@ -42,7 +42,7 @@ def rows(trained, stills, scene):
     detector, held_back = Dpm(trained), [still for still in stills if still.held_back]
 
     def find(picture):
-        return detector.find(picture, 0.1).detections
+        return detector.find(picture, LEAST_SCORE).detections
 
     truth = [still.boxes_of("wheelchair") for still in held_back]
     yield measured("Held-back stills", find, [still.rgb() for still in held_back], truth)
@@ -59,7 +59,9 @@ def rows(trained, stills, scene):
     view = View.open(size, Perspective.fit(labels[:, 2:6], size))
     gate = Gate(view, np.median([frame.luma(view.working_size) for frame in frames], axis=0).astype(np.uint8))
     looks, truth = [gate.look(frame, NOBODY) for frame in frames], [boxes * view.to_working for boxes in truth]
-    yield measured("Where they move, in the labels' perspective", Dpm(trained, view).detect, looks, truth)
+    yield measured(
+        "Where they move, in the labels' perspective", Dpm(trained, view, least_score=LEAST_SCORE).detect, looks, truth
+    )
 
 
 def main():

@@ -110,10 +110,11 @@ def test_only_the_regions_are_searched(trained, guided):
     assert not len(detector.detect(look_at(view, [])))
 
 
-@pytest.mark.parametrize(("perspective", "count"), [(Perspective(0, 0.5, 40, 100), 2), (Perspective.flat(50), 0)])
+@pytest.mark.parametrize(("perspective", "count"), [(Perspective(0, 0.5, 40, 100), 2), (Perspective.flat(35), 0)])
 def test_only_heights_that_the_perspective_allows_are_searched(trained, perspective, count):
     view = View.open(SIZE, perspective)
-    assert len(confident(Dpm(trained, view).detect(look_at(view, [0, 0, *SIZE])))) == count
+    boxes = Dpm(trained, view).detect(look_at(view, [0, 0, *SIZE])).boxes / view.to_working
+    assert (iou(boxes, np.array([LEFT, RIGHT])) > 0.5).sum() == count
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,9 @@ _ROUND_PIXELS, _ROUND_NEGATIVES = 12_000_000, 3000
 """A round of mining ends at whichever comes first."""
 _CONVERGED = 0.05
 _RIDGE = 10.0
-_THRESHOLDS = -0.8, -0.5
-"""Limits on the paper's threshold, which 95% of positives pass: a few examples are learned by heart, and score high."""
+_THRESHOLD = -0.6
+"""The SVM score that becomes 0.5. The paper's, which 95% of positives pass, sinks into the clutter as background is
+added, and is too strict where a few examples are learned by heart."""
 _LEAST_SCORE = 0.1
 
 
@@ -90,7 +91,7 @@ class _Lesson:
         return svm
 
     def finish(self, svm: Svm) -> list[Component]:
-        """Mine every picture until a pass adds little to the objective, then fit the threshold and box prediction."""
+        """Mine every picture until a pass adds little to the objective, then fit the box prediction."""
         for number in range(_MOST_PASSES):
             self._relabel(svm)
             waiting, added = self._one_pass(f"Mining all the pictures, pass {number + 1}"), 0.0
@@ -102,9 +103,8 @@ class _Lesson:
         boxes, fits = np.array([box for box, _ in self._placed]), [fit for _, fit in self._placed]
         if not fits:
             raise LabelError(f"The {self._label} boxes are too long and thin for a DPM; check the labels.")
-        threshold = np.float32(np.clip(np.quantile(svm.scores(svm.positives), 0.05), *_THRESHOLDS))
-        components = [replace(each, bias=each.bias - threshold / BIAS_FEATURE) for each in svm.components]
-        return [with_edges(each, index, Fits.joined(fits), boxes) for index, each in enumerate(components)]
+        components = [replace(each, bias=each.bias - _THRESHOLD / BIAS_FEATURE) for each in svm.components]
+        return [_with_edges(each, index, Fits.joined(fits), boxes) for index, each in enumerate(components)]
 
     def examine(self, trained: Trained, stills: Sequence[Still]) -> Score:
         detector, found = Dpm(trained), []
@@ -159,7 +159,7 @@ class _Lesson:
         return svm.add(found) if pixels else None
 
 
-def with_edges(component: Component, index: int, fits: Fits, boxes: Array) -> Component:
+def _with_edges(component: Component, index: int, fits: Fits, boxes: Array) -> Component:
     """Fit the box prediction of component `index` by least squares, from the `fits` of it on these labelled boxes."""
     own = fits.twins // 2 == index
     fits, boxes = fits[own], boxes[own]
