@@ -1,5 +1,6 @@
 """Frames in, tracks out. The same pipeline serves a chunk of an archive and a stream of a caller's frames."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from passerby.track.appearance import signatures
 from passerby.track.carry import Carrier
 from passerby.track.hindsight import Hindsight
 from passerby.track.memory import PartsOf
+from passerby.track.opinion import is_someone
 from passerby.track.path import Track
 from passerby.track.portraits import Album
 from passerby.track.tracker import Tracker
@@ -56,7 +58,10 @@ class Pipeline:
     @classmethod
     def gated(cls, view: View, background: Array, detector: Detector, hindsight: Hindsight, masks: Masks) -> Self:
         """Any detector behind the gate."""
-        finder, scale = Gated(view, background, detector), view.to_working
+        ask = (
+            partial(is_someone, hindsight.teacher) if hindsight.teacher and not isinstance(detector, Teacher) else None
+        )
+        finder, scale = Gated(view, background, detector, ask), view.to_working
         if isinstance(detector, Dpm):
             return cls(finder, hindsight, masks, parts_of=lambda boxes: detector.parts_of(boxes * scale) / scale)
         return cls(finder, hindsight, masks, rationed=not isinstance(detector, Teacher))
@@ -79,7 +84,7 @@ class Pipeline:
             self.carrier.note(frame, ids, found)
             self._steps.append((frame.time, ids, found, looks))
             if self.hindsight.teacher:
-                self._album.add(frame, ids, found.boxes)
+                self._album.add(frame, self.carrier.in_plain_view(ids), found.boxes)
         if self.hindsight.teacher and self.tracker.is_calm():
             self._rest_until = frame.time + _REST_SECONDS
         return (ids, found, looks) if len(found) else None
@@ -91,6 +96,7 @@ class Pipeline:
     def forget(self) -> None:
         """Let go of past sightings, so that a long stream needs no more memory than a short one."""
         self._steps, self._album = [], Album(self.hindsight.perspective)
+        self.carrier.paths.clear()
 
     def trails(self) -> list[Trail]:
         """The raw sightings of each track since `forget`."""
@@ -103,6 +109,8 @@ class Pipeline:
         trails = []
         for rows in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
             if (owner := int(owners[rows[0]])) >= 0:
+                # Taking its rows also drops what was carried beyond the last sighting, which nothing has confirmed.
+                whole.carried = np.reshape(self.carrier.paths.get(owner, ()), (-1, 5))
                 trails.append(whole[rows])
                 trails[-1].portraits = self._album.of(owner)
         return trails

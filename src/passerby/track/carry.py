@@ -1,5 +1,6 @@
 """Decide whom to follow by their parts, and for how long, and keep their tracks alive meanwhile."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,6 +18,7 @@ _MOST_AT_ONCE, _RETRY_SECONDS = 8, 0.5
 _CROWD, _LEAST_PACE = 3, 0.3
 """Walkers are left to hindsight if more than so many are at risk at once, or if they go at fewer heights a second."""
 _DETECTION_DOUBT, _GROWTH_RATE = 0.1, 0.1
+_OVERLAP_IN_VIEW, _OVERLAP_BLIND = 0.55, 0.3
 _SAME_PLACE, _SAME_VELOCITY = 0.6, 0.25
 """Of the smaller box, and in body heights a second."""
 _STEPS_A_SECOND = {False: 0.2, True: 1.0}
@@ -50,9 +52,14 @@ class _Carried:
     def __init__(self, reference: Reference, seated: bool, blanked: Callable[[Frame], Frame]) -> None:
         self.seated, self.box = seated, reference.box
         self.motion = Inertia(reference.times, reference.boxes, ROLLING if seated else WALKING)
-        self._parts = PooledParts(blanked(reference.frame), reference.box, reference.parts, self.motion)
+        self.parts = PooledParts(blanked(reference.frame), reference.box, reference.parts, self.motion)
         self._sides = reference.box[2:] - reference.box[:2]
         self.detected_at, self._in_view_at = reference.detected_at, reference.detected_at
+
+    @property
+    def least_overlap(self) -> float:
+        """How well a detection must fit to be theirs. A walker's outline changes too much to say."""
+        return self.seated * (_OVERLAP_IN_VIEW if self.parts.in_view.any() else _OVERLAP_BLIND)
 
     def detect(self, time: float, box: Array) -> None:
         self.detected_at = time
@@ -61,9 +68,9 @@ class _Carried:
 
     def goes_on(self, frame: Frame) -> bool:
         """Move on to a frame, and say whether they are still within the picture and the limits of time."""
-        centre = centres(self._parts.follow(frame))
+        centre = centres(self.parts.follow(frame))
         self.box = np.concatenate([centre - self._sides / 2, centre + self._sides / 2])
-        if self._parts.in_view.any():
+        if self.parts.in_view.any():
             self._in_view_at = frame.time
         inside = bool(((centre > 0) & (centre < frame.size)).all())
         return inside and frame.time < min(self.detected_at + LONGEST_SECONDS, self._in_view_at + BLIND_SECONDS)
@@ -90,6 +97,8 @@ class Carrier:
         self._carried: dict[int, _Carried] = {}
         self._refused: dict[int, float] = {}
         self._time = -np.inf
+        self.paths: defaultdict[int, list[tuple[float, ...]]] = defaultdict(list)
+        """By track id, the time and box of each step of those who may be seated. Its owner may clear it."""
 
     @property
     def boxes(self) -> dict[int, Array]:
@@ -123,6 +132,10 @@ class Carrier:
             for box in found.boxes[(ids == track) & (found.kinds != MOTION)]:
                 carried.detect(frame.time, box)
 
+    def in_plain_view(self, ids: Array) -> Array:
+        """`ids`, with -1 for those who are being carried: a portrait of them might show someone else."""
+        return np.where(np.isin(ids, list(self._carried)), -1, ids) if self._carried else ids
+
     def _follow(self, frame: Frame) -> None:
         kept: dict[int, _Carried] = {}
         for track, carried in sorted(self._carried.items(), key=lambda pair: (not pair[1].seated, pair[0])):
@@ -135,9 +148,10 @@ class Carrier:
                 and not any(carried.repeats(other) for other in kept.values())
                 and (not self._screen or len(self._screen.outside(Detections.of([carried.box]))))
             ):
-                # A walker's outline changes too much for its box to say which detections are theirs.
-                self._tracker.hold(track, carried.box, carried.motion.velocity, carried.seated)
+                self._tracker.hold(track, carried.box, carried.motion.velocity, carried.least_overlap)
                 kept[track] = carried
+                if carried.seated:
+                    self.paths[track].append((frame.time, *carried.box))
             else:
                 self._refused[track] = frame.time + _RETRY_SECONDS
         self._carried = kept

@@ -1,16 +1,18 @@
 """Drop trails that only repeat another: detectors now and then put a second box on someone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from passerby.boxes import CONFIDENT, Array, areas
+from passerby.boxes import CONFIDENT, Array, areas, heights
 from passerby.track.trail import Trail
 
 _OVERLAP = 0.5
 """Of the smaller box."""
 _MOST_COVERED = 0.7
 _LEAST_STEADY = 0.7
+_OUTLIVES_SECONDS, _MOST_GROWTH = 1.0, 0.2
 
 
 def without_echoes(trails: Sequence[Trail]) -> list[Trail]:
@@ -25,7 +27,9 @@ def without_echoes(trails: Sequence[Trail]) -> list[Trail]:
         others = np.array(kept, int)[(spans[kept, 0] <= last) & (spans[kept, 1] >= first)]
         hosts = [trails[other] for other in others]
         cover = covered(trail, hosts)
-        if cover.any(axis=0).mean() > _MOST_COVERED:
+        # Whoever was carried through a crowd was covered by one person after another.
+        share = cover.mean(axis=1).max(initial=0) if len(trail.carried) else cover.any(axis=0).mean()
+        if share > _MOST_COVERED:
             host = hosts[cover.sum(axis=1).argmax()]
             moments = np.union1d(trail.times, host.times)
             moments = moments[(moments >= max(first, host.times[0])) & (moments <= min(last, host.times[-1]))]
@@ -34,6 +38,28 @@ def without_echoes(trails: Sequence[Trail]) -> list[Trail]:
                 continue
         kept.append(index)
     return [trails[index] for index in sorted(kept)]
+
+
+def handed_over(trails: Sequence[Trail]) -> list[Trail]:
+    """Join each carried trail to one that began on top of it and went on: the detector had found the same person."""
+    kept = dict(enumerate(trails))
+    for index in sorted((n for n, trail in kept.items() if len(trail.carried)), key=lambda n: trails[n].times[0]):
+        old = kept[index]
+        if (heir := next((n for n, young in kept.items() if _takes_over(young, old)), None)) is not None:
+            first = kept[heir].times[0]
+            head = replace(old[old.times < first], carried=old.carried[old.carried[:, 0] < first])
+            kept[heir] = Trail.joined([head, kept[heir]])
+            del kept[index]
+    return list(kept.values())
+
+
+def _takes_over(young: Trail, old: Trail) -> bool:
+    if not old.times[0] < young.times[0] <= old.times[-1] < young.times[-1] - _OUTLIVES_SECONDS:
+        return False
+    growth = np.log(np.median(heights(young.boxes)) / np.median(heights(old.boxes)))
+    shared = young[young.times <= old.times[-1]]
+    both_seen = np.isin(shared.times, old.times).mean()
+    return bool(abs(growth) < _MOST_GROWTH and _covers(old, shared).mean() > 0.5 and both_seen < _LEAST_STEADY)
 
 
 def covered(trail: Trail, hosts: Sequence[Trail]) -> Array:

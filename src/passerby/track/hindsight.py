@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from passerby.boxes import Array, Size, clip
+from passerby.boxes import Size, clip
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
 from passerby.scene.perspective import Perspective
-from passerby.track.echoes import covered, without_echoes
+from passerby.track.echoes import covered, handed_over, without_echoes
 from passerby.track.kinds import Case
 from passerby.track.link import chains
 from passerby.track.opinion import ask, consult
 from passerby.track.path import Track
 from passerby.track.seated import weigh_seats
+from passerby.track.smooth import rigid, smoothed
 from passerby.track.swaps import cut_at_swaps
 from passerby.track.trail import Trail
 
 _LEAST_SIGHTINGS = 3
-_SMOOTHING_SECONDS = 0.15
 _UNKNOWN = Perspective.flat(0.0)
 
 
@@ -33,9 +33,8 @@ class Hindsight:
 
     def tracks(self, trails: Sequence[Trail], start: float) -> list[Track]:
         """Tracks from `start` on, numbered from 0. Earlier sightings only help to judge them."""
-        trails = without_echoes(
-            [trail for trail in cut_at_swaps(trails, self.size) if len(trail.times) >= _LEAST_SIGHTINGS]
-        )
+        trails = [trail for trail in cut_at_swaps(trails, self.size) if len(trail.times) >= _LEAST_SIGHTINGS]
+        trails = without_echoes(handed_over(trails))
         cases = [Case(trail, trail.speed(self.size, self.perspective.slope)) for trail in trails]
         if self.teacher:
             # What may be nobody is linked to nobody until the teacher has vouched for it.
@@ -48,13 +47,14 @@ class Hindsight:
         tracks: list[Track] = []
         for case in cases:
             trail = case.trail
-            if (own := trail.times >= start).any():
+            times, boxes = trail.path()
+            if (own := times >= start).any():
                 votes = np.zeros(len(Kind), np.float32)
                 votes[case.kind() if self.teacher else case.shares.argmax()] = len(trail.times) * (
                     1 + len(case.opinions)
                 )
-                boxes = clip(_smoothed(trail.times, trail.boxes), self.size)
-                tracks.append(Track(len(tracks), trail.times[own], boxes[own], votes, trail.appearance))
+                boxes = rigid(times, boxes, self.size) if votes[Kind.WHEELCHAIR] else smoothed(times, boxes)
+                tracks.append(Track(len(tracks), times[own], clip(boxes[own], self.size), votes, trail.appearance))
         return tracks
 
     def verdicts(self, trails: Sequence[Trail]) -> list[Kind | None]:
@@ -84,21 +84,12 @@ class Hindsight:
 
 def _whole_riders(cases: list[Case]) -> list[Case]:
     """One case for each rider, where the detector followed the person and each wheel apart."""
-    kept = [case for case in cases if not case.is_part]
-    for part in sorted((case for case in cases if case.is_part), key=lambda case: -case.trail.scores.sum()):
+    # In a crowd, the teacher makes one large rider of a wheelchair and whoever stands before it.
+    parts = [case for case in cases if case.is_part and not len(case.trail.carried)]
+    kept = [case for case in cases if not any(case is part for part in parts)]
+    for part in sorted(parts, key=lambda case: -case.trail.scores.sum()):
         riders = [case.trail for case in kept if case.kind() != Kind.PEDESTRIAN]
         whole = part.whole_trail()
         if (covered(part.trail, riders) | covered(whole, riders)).any(axis=0).mean() < 0.5:
             kept.append(replace(part, trail=whole))
     return kept
-
-
-def _smoothed(times: Array, boxes: Array) -> Array:
-    """A local straight-line fit, which unlike an average does not pull the ends of a track inwards."""
-    around = np.arange(len(times))[:, None] + np.arange(-4, 5)
-    near = np.clip(around, 0, len(times) - 1)
-    offsets = times[near] - times[:, None]
-    weights = np.exp(-((offsets / _SMOOTHING_SECONDS) ** 2) / 2) * (near == around)
-    first, second = ((weights * offsets**power).sum(axis=1, keepdims=True) for power in (1, 2))
-    weights *= second + 1e-6 - first * offsets
-    return np.einsum("nk,nkc->nc", weights / weights.sum(axis=1, keepdims=True), boxes[near]).astype(np.float32)

@@ -59,7 +59,7 @@ class Memory:
         covers = share_inside(boxes, seen.boxes) * larger
         hidden = (covers * (seen.boxes[:, 3] > boxes[:, None, 3])).sum(axis=1) > _MOST_COVERED
         partial = (covers > _MOST_WITHIN).any(axis=1) | touches_edge(boxes, self._frames[-1][0].size)
-        rows = own[~hidden & ~partial & (moments[own] > looked[-1] - _OLDEST_SECONDS)]
+        rows = own[~hidden & ~partial & (seen.scores[own] >= CONFIDENT) & (moments[own] > looked[-1] - _OLDEST_SECONDS)]
         times, boxes = moments[rows], seen.boxes[rows]
         frames = [pair for pair in self._frames if pair[0].time in times]
         if len(rows) < LEAST_DETECTIONS or not frames or heights(boxes).mean() < _LEAST_HEIGHT:

@@ -16,7 +16,9 @@ LEAST_DETECTIONS, LONGEST_SECONDS, BLIND_SECONDS = 3, 20 / 6, 15 / 6
 LEAST_RATIO = 18.0
 """The peak-to-sidelobe ratio above which a part is taken to be in view."""
 _SPREAD = 4.0
-_CHANCE, _LEAST_SUPPORT, _PRIOR_WEIGHT, _DOUBT = 3.0, 6.0, 0.5, 0.03
+_CHANCE, _LEAST_POOLED_RATIO, _LEAST_SCORE = 3.0, 8.0, 6.0
+"""In deviations of the sidelobe: what a part must pass to vote, and to be in view; and the votes that move a body."""
+_PRIOR_WEIGHT, _DOUBT = 0.5, 0.03
 _GRID = np.array([(x, y, x + 1, y + 1) for y in range(3) for x in range(2)]) / (2, 3, 2, 3)
 
 
@@ -99,7 +101,7 @@ class PooledParts:
         support = np.maximum(ratios - _CHANCE, 0).sum(axis=0)
         score = support - _PRIOR_WEIGHT * surprise
         best = np.unravel_index(score.argmax(), score.shape)
-        self.in_view = (ratios[:, *best] > _CHANCE) & (score[best] > _LEAST_SUPPORT)
-        if self.in_view.any():
+        self.in_view = ratios[:, *best] > _LEAST_POOLED_RATIO
+        if score[best] > _LEAST_SCORE:
             centre = self._motion.correct(centre + peaks(score[None])[0] * step, _DOUBT)
         return self._box + np.tile(centre, 2)

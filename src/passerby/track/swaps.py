@@ -15,11 +15,11 @@ _WINDOW_SECONDS, _LEAST_SIGHTINGS = 1.2, 3
 _CHANGED = 1.3
 """The `unlikeness` of the windows before and after, from which a trail is doubted."""
 _MEETING, _LOST_SECONDS = 0.1, 0.35
-_TRIMMED_SECONDS = 0.15
+_TRIMMED_SECONDS, _VOUCHED_SECONDS = 0.15, 0.6
 
 
 def cut_at_swaps(trails: Sequence[Trail], size: Size) -> list[Trail]:
-    """Cut where the clothes change, and cut whoever is met there. A lone walker who steps into the sun is left whole."""
+    """Cut where the clothes change, and cut whoever is met there. A lone walker who steps into the sun stays whole."""
     spans = np.array([trail.times[[0, -1]] for trail in trails]).reshape(-1, 2)
     cuts: list[list[float]] = [[] for _ in trails]
     for index, trail in enumerate(trails):
@@ -31,7 +31,7 @@ def cut_at_swaps(trails: Sequence[Trail], size: Size) -> list[Trail]:
                 for other in met:
                     if other == index or all(abs(time - cut) > 0.4 for cut in cuts[other]):
                         cuts[other].append(time)
-    return [piece for trail, times in zip(trails, cuts, strict=True) for piece in _pieces(trail, sorted(times))]
+    return [piece for trail, times in zip(trails, cuts, strict=True) for piece in _pieces(trail, times)]
 
 
 def _changes(trail: Trail) -> list[tuple[float, float]]:
@@ -54,7 +54,8 @@ def _changes(trail: Trail) -> list[tuple[float, float]]:
 
 
 def _pieces(trail: Trail, cuts: Sequence[float]) -> list[Trail]:
-    if not cuts:
+    """Where its parts were followed, the changed colours are those of someone in front, and it stays whole."""
+    if not (cuts := sorted(cut for cut in cuts if not (np.abs(trail.carried[:, 0] - cut) < _VOUCHED_SECONDS).any())):
         return [trail]
     pieces = []
     for start, end in pairwise([-np.inf, *cuts, np.inf]):

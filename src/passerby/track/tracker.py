@@ -19,11 +19,14 @@ _COAST_SECONDS, _LONGEST_STEP_SECONDS = 0.55, 3.0
 _MOST_COST, _BRISK = 9.0, 1.4
 _JITTER, _FIRST_SPEED, _ACCELERATION = 0.06, 1.3, 0.55
 """Standard deviations, in body heights: of a measured centre, of a new track's speed, and of its change in a second."""
-_LOST_SECONDS, _FORESIGHT_SECONDS, _LEAST_COVER, _SEATED_WIDTH = 0.2, 0.15, 0.05, 0.55
-_HELD_OVERLAP, _HELD_GROWTH, _FRAGMENT = 0.55, 0.2, 0.75
+_LOST_SECONDS, _FORESIGHT_SECONDS, _LEAST_COVER = 0.2, 0.15, 0.05
+_BESIDE, _HEAD, _SHORT_WIDTH, _SEATED_WIDTH, _TALL_WIDTH = 0.4, 0.2, 0.52, 0.55, 0.65
+"""In body heights. The last three are the least widths of someone seated who looks short, unknown, or tall."""
+_SEATED_PIXELS = 40
+_HELD_GROWTH, _FRAGMENT = 0.2, 0.75
 """How closely a detection must fit a held track to continue it, and the share within it that makes it a piece."""
 
-_X, _Y, _VX, _VY, _WIDTH, _HEIGHT, _PP, _PV, _VV, _UNSEEN, _HITS, _DETECTED, _ID, _HELD, _VOTES = range(15)
+_X, _Y, _VX, _VY, _WIDTH, _HEIGHT, _PP, _PV, _VV, _UNSEEN, _HITS, _DETECTED, _ID, _HELD, _UNSURE, _VOTES = range(16)
 _SIGNATURE = _VOTES + len(Kind)
 _COLUMNS = _SIGNATURE + appearance.LENGTH
 
@@ -61,15 +64,21 @@ class Tracker:
         """
         return dict(_at_risk(self._state, self._step, least_detections, walkers).tolist())
 
-    def hold(self, track: int, box: Array, velocity: Array, strictly: bool) -> None:
+    def hold(self, track: int, box: Array, velocity: Array, least_overlap: float) -> None:
         """Between `predict` and `update`, put a track where its parts are. This is no sighting, but keeps it alive.
 
-        If it is held `strictly`, only a box that fits it continues it, and pieces within it start no track.
+        With a `least_overlap`, only a box of its height and that IoU continues it, and pieces within it start no track.
         """
         for row in np.flatnonzero(self._state[:, _ID] == track):
             state, sides = self._state[row], box[2:] - box[:2]
             state[_X : _HEIGHT + 1] = *(box[:2] + sides / 2), *velocity, *sides
-            state[[_PP, _PV, _VV, _UNSEEN, _HELD]] = (_JITTER * sides[1]) ** 2, 0, (0.3 * sides[1]) ** 2, 0, strictly
+            state[[_PP, _PV, _VV, _UNSEEN, _HELD]] = (
+                (_JITTER * sides[1]) ** 2,
+                0,
+                (0.3 * sides[1]) ** 2,
+                0,
+                least_overlap,
+            )
 
     def update(self, found: Detections, signatures: Array) -> Array:
         """The id of the track that each detection continues or starts, or -1."""
@@ -98,7 +107,7 @@ def _predict(state: Array, seconds: float) -> tuple[Array, Array]:
         # A track gets at least one more frame, however slow the camera, and a young one not much more.
         if track[_UNSEEN] >= min(0.15 * track[_HITS], _COAST_SECONDS) or seconds > _LONGEST_STEP_SECONDS:
             continue
-        track[_UNSEEN], track[_HELD] = track[_UNSEEN] + seconds, 0
+        track[_UNSEEN], track[_UNSURE], track[_HELD] = track[_UNSEEN] + seconds, track[_UNSURE] + seconds, 0
         track[_X] += track[_VX] * seconds
         track[_Y] += track[_VY] * seconds
         noise = (_ACCELERATION * track[_HEIGHT]) ** 2 * seconds
@@ -135,17 +144,23 @@ def _box(track: Array, seconds: float) -> tuple[float, float, float, float]:
 def _at_risk(state: Array, step: float, least_detections: int, walkers: bool) -> Array:
     found, count = np.empty((len(state), 2), np.int64), 0
     for track in state:
-        wide = track[_WIDTH] > _SEATED_WIDTH * track[_HEIGHT]
-        slow = np.hypot(track[_VX], track[_VY]) < _BRISK * track[_HEIGHT]
-        seated = (wide and slow) or 2 * track[_VOTES + Kind.WHEELCHAIR.value] > track[_DETECTED]
-        if track[_DETECTED] < least_detections or not (seated or walkers):
+        if track[_DETECTED] < least_detections:
             continue
-        now, soon, cover = _box(track, 0.0), _box(track, _FORESIGHT_SECONDS), 0.0
+        now, soon, cover, least_width = _box(track, 0.0), _box(track, _FORESIGHT_SECONDS), 0.0, _SEATED_WIDTH
         for other in state:
             box = _box(other, 0.0)
             if other[_DETECTED] >= 2 and box[3] > now[3] and other[_HEIGHT] > track[_HEIGHT]:
-                cover += max(shared_area(now, box), shared_area(soon, _box(other, _FORESIGHT_SECONDS)))
-        if track[_UNSEEN] > max(step, _LOST_SECONDS) or cover > _LEAST_COVER * area(now):
+                shared = max(shared_area(now, box), shared_area(soon, _box(other, _FORESIGHT_SECONDS)))
+                cover += shared
+                # Someone who stands hardly nearer shows whether this one is a head shorter, or only in mid-stride.
+                if shared > 0 and box[3] - now[3] < _BESIDE * track[_HEIGHT] and least_width != _SHORT_WIDTH:
+                    least_width = _SHORT_WIDTH if now[1] - box[1] > _HEAD * track[_HEIGHT] else _TALL_WIDTH
+        slow = np.hypot(track[_VX], track[_VY]) < _BRISK * track[_HEIGHT]
+        named = 2 * track[_VOTES + Kind.WHEELCHAIR.value] > track[_DETECTED]
+        seated = named or (slow and track[_HEIGHT] >= _SEATED_PIXELS and track[_WIDTH] > least_width * track[_HEIGHT])
+        # Weak sightings draw a seated person's track onto whoever passes, so they do not stop it from being lost.
+        missed = track[_UNSURE if seated and track[_UNSURE] < _LONGEST_STEP_SECONDS else _UNSEEN]
+        if (seated or walkers) and (missed > max(step, _LOST_SECONDS) or cover > _LEAST_COVER * area(now)):
             found[count, 0], found[count, 1] = track[_ID], seated
             count += 1
     return found[:count]
@@ -156,7 +171,7 @@ def _fits(track: Array, box: Array) -> bool:
     """Whether a box holds the whole of a held track, and not a piece of it or whoever is in front."""
     own = _box(track, 0.0)
     shared, growth = shared_area(own, box), abs(np.log((box[3] - box[1]) / track[_HEIGHT]))
-    return shared > _HELD_OVERLAP * (area(own) + area(box) - shared) and growth < _HELD_GROWTH
+    return shared > track[_HELD] * (area(own) + area(box) - shared) and growth < _HELD_GROWTH
 
 
 @njit(cache=True)
@@ -226,6 +241,7 @@ def _update(
         else:
             continue
         track[_UNSEEN], track[_HITS], ids[index] = 0, track[_HITS] + 1, track[_ID]
+        track[_UNSURE] *= scores[index] < CONFIDENT
         rate = max(1 / track[_HITS], 0.3)
         track[_WIDTH] += rate * (box[2] - box[0] - track[_WIDTH])
         track[_HEIGHT] += rate * (box[3] - box[1] - track[_HEIGHT])

@@ -11,6 +11,8 @@ from scipy.ndimage import percentile_filter
 from passerby.boxes import MOTION, Array, Size, centres, heights, touches_edge
 from passerby.video.frame import Frame
 
+_NOWHERE = np.empty((0, 5))
+
 
 @dataclass(frozen=True, slots=True)
 class Portrait:
@@ -30,20 +32,35 @@ class Trail:
     """Values of `Kind`, or `MOTION`."""
     signatures: Array
     portraits: list[Portrait] = field(default_factory=list)
+    carried: Array = field(default_factory=lambda: _NOWHERE)
+    """The time and box, shape (M, 5), of each frame in which only its parts were found. These are no evidence."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        arrays = ("times", "boxes", "scores", "kinds", "signatures")
+        arrays = ("times", "boxes", "scores", "kinds", "signatures", "carried")
         columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
         return cls(**columns, portraits=[portrait for part in parts for portrait in part.portraits])
 
     def __getitem__(self, which: Array) -> Self:
         parts = self.times[which], self.boxes[which], self.scores[which], self.kinds[which], self.signatures[which]
-        return type(self)(*parts, self.portraits)
+        carried, times = self.carried, parts[0]
+        if len(carried):
+            carried = carried[
+                (carried[:, 0] > times.min(initial=np.inf)) & (carried[:, 0] < times.max(initial=-np.inf))
+            ]
+        return type(self)(*parts, self.portraits, carried)
+
+    def path(self) -> tuple[Array, Array]:
+        """The times and boxes of its sightings, and of its parts in between."""
+        if not len(self.carried):
+            return self.times, self.boxes
+        times, first = np.unique(np.concatenate([self.times, self.carried[:, 0]]), return_index=True)
+        return times, np.concatenate([self.boxes, self.carried[:, 1:]], dtype=np.float32)[first]
 
     def at(self, times: Array) -> Array:
         """Its boxes at these times, and NaN before and after it."""
-        return np.stack([np.interp(times, self.times, side, np.nan, np.nan) for side in self.boxes.T], axis=1)
+        known, boxes = self.path()
+        return np.stack([np.interp(times, known, side, np.nan, np.nan) for side in boxes.T], axis=1)
 
     @property
     def detected(self) -> Array:
