@@ -181,7 +181,7 @@ def test_a_stale_background_is_not_held_under_a_detection_as_a_person_is():
 @pytest.mark.parametrize(("answer", "phantoms", "questions"), [(True, 0, 1), (False, 1, 2)])
 def test_whoever_lingers_is_checked_and_whoever_walks_is_not(answer, phantoms, questions):
     lingering, asked, found = Lingering((80, 30)), [], []
-    for step in range(125):
-        boxes = np.array([[20, 10, 36, 50], [2 * step, 60, 2 * step + 16, 100]], np.float32)
+    for step in range(250):
+        boxes = np.array([[20, 10, 36, 50], [step, 60, step + 16, 100]], np.float32)
         found += lingering.phantoms(boxes, 0.2, lambda box: asked.append(box[1]) or answer)
     assert (len(found), asked) == (phantoms, [10] * questions)

@@ -12,7 +12,7 @@ from numba import njit
 from passerby.boxes import Array, Size
 from passerby.scene.activity import cells_under
 
-_ASK_AFTER, _ASK_AGAIN, _TRUSTED = 15.0, 3.0, 120.0
+_ASK_AFTER, _ASK_AGAIN, _TRUSTED = 40.0, 3.0, 300.0
 """Seconds: in one place before the first question, until the second if nobody was seen, and of trust after a yes."""
 
 
