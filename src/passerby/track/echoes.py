@@ -58,8 +58,8 @@ def _takes_over(young: Trail, old: Trail) -> bool:
         return False
     growth = np.log(np.median(heights(young.boxes)) / np.median(heights(old.boxes)))
     shared = young[young.times <= old.times[-1]]
-    both_seen = np.isin(shared.times, old.times).mean()
-    return bool(abs(growth) < _MOST_GROWTH and _covers(old, shared).mean() > 0.5 and both_seen < _LEAST_STEADY)
+    abreast = np.isin(shared.times, old.times).sum() >= _LEAST_STEADY * len(shared.times) + 1
+    return bool(abs(growth) < _MOST_GROWTH and _covers(old, shared).mean() > 0.5 and not abreast)
 
 
 def covered(trail: Trail, hosts: Sequence[Trail]) -> Array:

@@ -13,11 +13,11 @@ from passerby.video.frame import Frame
 
 LEAST_DETECTIONS, LONGEST_SECONDS, BLIND_SECONDS = 3, 20 / 6, 15 / 6
 """The paper's counters: detections before anyone is followed, the longest run, and the longest with no part in view."""
-LEAST_RATIO = 18.0
+LEAST_RATIO = 14.0
 """The peak-to-sidelobe ratio above which a part is taken to be in view."""
 _SPREAD = 4.0
-_CHANCE, _LEAST_POOLED_RATIO, _LEAST_SCORE = 3.0, 8.0, 6.0
-"""In deviations of the sidelobe: what a part must pass to vote, and to be in view; and the votes that move a body."""
+_CHANCE, _LEAST_SCORE = 3.0, 6.0
+"""In deviations of the sidelobe: what a part must pass to vote, and the votes that move a body."""
 _PRIOR_WEIGHT, _DOUBT = 0.5, 0.03
 _GRID = np.array([(x, y, x + 1, y + 1) for y in range(3) for x in range(2)]) / (2, 3, 2, 3)
 
@@ -101,7 +101,7 @@ class PooledParts:
         support = np.maximum(ratios - _CHANCE, 0).sum(axis=0)
         score = support - _PRIOR_WEIGHT * surprise
         best = np.unravel_index(score.argmax(), score.shape)
-        self.in_view = ratios[:, *best] > _LEAST_POOLED_RATIO
+        self.in_view = ratios[:, *best] > LEAST_RATIO
         if score[best] > _LEAST_SCORE:
             centre = self._motion.correct(centre + peaks(score[None])[0] * step, _DOUBT)
         return self._box + np.tile(centre, 2)
