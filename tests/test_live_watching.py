@@ -13,6 +13,7 @@ from passerby.boxes import Detections, heights, widths
 from passerby.detect.riders import Thing
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
+from passerby.live import eyes
 from passerby.live.eyes import Eyes
 from passerby.live.sources import Clock
 from passerby.live.watcher import Watcher
@@ -47,10 +48,10 @@ class AtOnce(Executor):
 
 
 class Scene:
-    def __init__(self, folder, eyes=None, size=squares.SIZE, **site):
+    def __init__(self, folder, seeing=None, size=squares.SIZE, **site):
         self.starts, self.ends, self.stretches, self.faults = {}, {}, [], []
         rules = Site.model_validate({"timezone": "UTC"} | (site or {"zone": [ZONE]}))
-        self.watcher = Watcher(size, rules, eyes or Eyes(Squint()), folder, AtOnce(), self)
+        self.watcher = Watcher(size, rules, seeing or Eyes(Squint()), folder, AtOnce(), self)
 
     def show(self, pictures, start=0.0, fps=10, snoozed=()):
         for number, picture in enumerate(pictures):
@@ -147,7 +148,10 @@ def test_someone_who_is_lost_while_still_keeps_their_alert(tmp_path):
 
 def test_someone_who_is_hidden_for_two_seconds_keeps_their_alert(tmp_path):
     slow = [route((0, 60), (10, 260))]
-    assert Scene(tmp_path).play([], -1, 0).play(slow, 0, 4.5).play([], 4.5, 6.5).play(slow, 6.5, 12).alerts == [(3, 8)]
+    scene = Scene(tmp_path).play([], -1, 0).play(slow, 0, 4.5).play([], 4.5, 5.5)
+    [hidden] = scene.watcher.sight.marks
+    assert hidden.alerting and 130 < hidden.box[0] < 170
+    assert scene.play([], 5.5, 6.5).play(slow, 6.5, 12).alerts == [(3, 8)]
 
 
 def test_a_short_outage_neither_ends_nor_doubles_an_alert_and_a_long_one_ends_it(tmp_path):
@@ -219,6 +223,13 @@ def test_only_a_camera_with_noise_can_be_frozen(outdoors):
     still = [next(yard(0, 1))] * 40
     assert outdoors().show(still, fps=1).faults == [None]
     assert outdoors().show(yard(0, 8), fps=1).show(still, 40, 1).faults == [None, "frozen"]
+
+
+def test_the_rehearsal_follows_somebody(monkeypatch):
+    followed = []
+    monkeypatch.setattr(eyes, "find_crossings", lambda tracks, *_: followed.extend(tracks))
+    eyes.rehearse([None])
+    assert len(followed) == 1
 
 
 def test_the_clock_follows_stamps_through_bursts_drift_and_restarts():

@@ -29,7 +29,7 @@ from passerby.live.tutor import SAMPLE_SECONDS, Course
 from passerby.live.watcher import Watcher
 from passerby.rules.masks import Masks
 from passerby.rules.stays import Stay
-from passerby.site import Site
+from passerby.site import Line, Site, Zone
 from passerby.store.names import MODEL
 from passerby.video.planes import Converter, upright_size
 
@@ -43,12 +43,10 @@ class Camera:
 
     def __init__(self, config: CameraConfig, node: Config, eyes: Eyes, desk: Desk, stop: threading.Event) -> None:
         self.name, self.config, self._node, self._desk, self._stop = config.name, config, node, desk, stop
-        self._stamps = _stamp(config.site), _stamp(config.out / MODEL)
+        self._stamps = self._seen = _stamp(config.site), _stamp(config.out / MODEL)
         moves = [event.data for event in desk.journal.events.read(VIEW_ACCEPTED)]
-        self.site, self.eyes = (
-            self._read_site(),
-            replace(eyes, view=moves.count({"node": node.name, "camera": self.name})),
-        )
+        self.site = self._read_site()
+        self.eyes = replace(eyes, view=moves.count({"node": node.name, "camera": self.name}))
         self.ledger, self.course = Ledger(config.out), Course(config.out)
         self.tape = Tape(node.evidence.seconds_before + 2)
         self.feed = Feed(self.name, config.source.get_secret_value(), self.tape, stop)
@@ -77,24 +75,22 @@ class Camera:
 
     @property
     def state(self) -> str:
-        return next(iter(list(self.faults)), None) or (
-            "watching" if self.sight and not self.feed.problem else "connecting"
-        )
+        connected = self.sight and not self.feed.problem
+        return next(iter(list(self.faults)), "watching" if connected else "connecting")
 
     @property
     def alerting(self) -> list[str]:
         """The names of the zones and lines that raise alerts."""
-        return [zone.name for zone in self.site.zones if zone.alert] + [
-            line.name for line in self.site.lines if line.alert
-        ]
+        shapes: tuple[Zone | Line, ...] = (*self.site.zones, *self.site.lines)
+        return [shape.name for shape in shapes if shape.alert]
 
     @property
     def complaints(self) -> list[str]:
         slow = self.state == "watching" and self.looks > 10 and self.looks_per_second < _LEAST_RATE
         doubts = {
+            self.feed.problem: bool(self.feed.problem),
             "It is looked at too seldom to follow anyone; raise its frame rate, or watch fewer cameras.": slow,
             "It has no zones or lines yet; draw some.": not (self.site.zones or self.site.lines),
-            self.feed.problem: bool(self.feed.problem),
         }
         return [*self.problems.values(), *filter(doubts.get, doubts)]
 
@@ -230,9 +226,12 @@ class Camera:
         return site.model_copy(update={"timezone": str(site.zone_info)})
 
     def _reload(self) -> None:
-        earlier, self._stamps = self._stamps, (_stamp(self.config.site), _stamp(self.config.out / MODEL))
+        """A file is read once it has stopped changing, since a text editor may empty it first."""
+        previous, self._seen = self._seen, (_stamp(self.config.site), _stamp(self.config.out / MODEL))
+        if previous != self._seen:
+            return
+        earlier, self._stamps = self._stamps, self._seen
         try:
-            # An editor may take the file away for a moment as it saves, and blanked parts must not show meanwhile.
             if self._stamps[0] not in (None, earlier[0]):
                 self.site = self._read_site()
                 self.problems.pop("files", None)

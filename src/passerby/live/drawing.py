@@ -43,10 +43,14 @@ class Sight:
         for mark in [only] if only else self.marks:
             x1, y1, x2, y2 = (mark.box * gain).round().astype(int).tolist()
             colour = _ALERT if mark.alerting else _PERSON if mark.kind else _MOTION
-            cv2.rectangle(picture, (x1, y1), (x2, y2), colour, pen if mark.kind else 1)
-            for shade, weight in (((0, 0, 0), pen + 1), (colour, max(pen - 1, 1))) if mark.kind else ():
-                corner = x1, max(y1 - 3 * pen, 6 * pen)
-                cv2.putText(
-                    picture, str(mark.kind), corner, cv2.FONT_HERSHEY_SIMPLEX, pen / 4, shade, weight, cv2.LINE_AA
-                )
+            cv2.rectangle(picture, (x1, y1), (x2, y2), colour, pen + 1 if mark.alerting else pen if mark.kind else 1)
+            if mark.kind not in (None, "pedestrian"):
+                _label(picture, str(mark.kind), x1, y1, colour, max(pen / 4, 0.4))
         return jpeg(picture, 82)
+
+
+def _label(picture: Array, text: str, left: int, bottom: int, colour: tuple[int, int, int], scale: float) -> None:
+    (wide, tall), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+    left, bottom = min(left, picture.shape[1] - wide - 4), max(bottom, tall + below)
+    cv2.rectangle(picture, (left, bottom - tall - below), (left + wide + 4, bottom), colour, -1)
+    cv2.putText(picture, text, (left + 2, bottom - below), cv2.FONT_HERSHEY_SIMPLEX, scale, (0, 0, 0), 1, cv2.LINE_AA)

@@ -1,5 +1,6 @@
 """Who detects for one live camera."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -12,6 +13,7 @@ from passerby.boxes import Detections
 from passerby.crew import Crew
 from passerby.detect.choice import choose
 from passerby.detect.finders import Gated, OwnDetector
+from passerby.detect.student import Student
 from passerby.detect.teacher import Teacher
 from passerby.kinds import COUNTED, Kind
 from passerby.live.config import CameraConfig
@@ -79,18 +81,26 @@ class Eyes:
         return Crew(self.model, self.teacher, self.choice)
 
 
-class _Movers:
+@dataclass
+class _Understudy:
+    """Takes every mover for a person, after letting a student look."""
+
+    student: Student | None
+
     def detect(self, look: Look) -> Detections:
+        if self.student:
+            self.student.detect(look)
         return Detections.of(look.movers)
 
 
-def rehearse() -> None:
-    """Follow a drawn walker, so that no camera waits while numba compiles or loads the kernels that all of them use."""
+def rehearse(models: Iterable[SiteModel | None]) -> None:
+    """Follow a drawn walker who vanishes, so that no camera waits while numba compiles or loads its kernels."""
     view, ground = View.open(size := (160, 160)), np.zeros((160, 160, 3), np.uint8)
     background = Frame.from_rgb(ground, 0.0).luma(view.working_size)
-    pipeline = Pipeline(Gated(view, background, _Movers()), Hindsight(size))
-    for step in range(8):
+    student = next((Student(model.student) for model in models if model and model.student), None)
+    pipeline = Pipeline(Gated(view, background, _Understudy(student)), Hindsight(size))
+    for step in range(20):
         walker = cv2.rectangle(ground.copy(), (60 + 2 * step, 70), (68 + 2 * step, 90), (255, 255, 255), -1)
-        pipeline.step(Frame.from_rgb(walker, step / 10))
+        pipeline.step(Frame.from_rgb(walker if step < 16 else ground, step / 10))
     pipeline.tracker.is_calm()
     find_crossings(pipeline.tracks(0.0), [Line(name="line", points=((70, 0), (70, 160)))], size)

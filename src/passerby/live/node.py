@@ -64,7 +64,7 @@ class Node:
             if any(camera.eyes.name in ("student", "teacher") for camera in self.cameras.values()):
                 shared.warm_up()
             if self.cameras and not detector:
-                rehearse()
+                rehearse(camera.eyes.model for camera in self.cameras.values())
             self._cleanup, self._ticked = stack.pop_all(), time.monotonic()
 
     def __enter__(self) -> Self:

@@ -1,6 +1,6 @@
 """The people in one live view: their recent sightings, and whether the teacher agrees that they are somebody."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
@@ -18,7 +18,7 @@ from passerby.track.portraits import portrait_of
 from passerby.track.trail import Portrait, Trail
 from passerby.video.frame import Frame
 
-_RECENT, _MOST_SIGHTINGS = 30, 120
+_RECENT, _MOST_SIGHTINGS, _SHOWN_SECONDS = 30, 120, 0.5
 _FIRST_WAIT, _LONGEST_WAIT, _PACE_SECONDS = 0.3, 8.0, 0.6
 _MOST_ASKED, _MOVER_EVERY_SECONDS = 6, 1.0
 _PORTRAITS_APART = 0.5
@@ -128,6 +128,14 @@ class People:
             if is_mover:
                 person.portraits, self._mover_asked = person.portraits[-1:], frame.time
         self._asked = ready, self._judge.submit(self._hindsight.verdicts, trails)
+
+    def in_view(self, time: float, carried: Mapping[int, Array]) -> Iterator[tuple[Person, Array]]:
+        """Who to show, and where. Those who are hidden are `carried` by their parts."""
+        for key, person in self._by_id.items():
+            if key in carried and person.seen < time:
+                yield person, carried[key]
+            elif time - person.seen < _SHOWN_SECONDS and len(person.trail.times) > 1:
+                yield person, person.box
 
     def is_echo(self, number: int) -> bool:
         """Whether this is only a second box on somebody else."""

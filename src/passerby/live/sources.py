@@ -82,6 +82,8 @@ def connect(source: str, stop: threading.Event) -> Generator[Piece, None, None]:
         raise VideoError("The camera refused the login; check the user and password in its source.") from None
     except av.ExitError:
         raise VideoError("The camera fell silent; check its power and its network.") from None
+    except av.InvalidDataError:
+        raise VideoError("The camera gives no answer that is video; check its source, port and path.") from None
     except (av.FFmpegError, OSError) as error:
         raise VideoError(f"The camera cannot be read ({error.strerror}); check its source and its network.") from None
     raise VideoError("The camera ended its stream; check its power and its network.")

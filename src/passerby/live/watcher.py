@@ -26,7 +26,6 @@ from passerby.video.frame import Frame
 _LONGEST_BLINK, _LONGEST_BREAK = 1.0, 10.0
 """Seconds between looks beyond which the time was not watched, and beyond which the background is out of date."""
 _FIRST_STRETCH, _BUSY_STRETCH, _EMPTY_STRETCH = 10.0, 60.0, 300.0
-_SHOWN_SECONDS = 0.5
 
 
 class Listener(Protocol):
@@ -69,8 +68,10 @@ class Watcher:
         raised = [] if self._paused else self._sentry.step(frame, self._people, snoozed)
 
         alerting = {stay.track for stay in (*raised, *self._ids)}
-        shown = [p for p in self._people if frame.time - p.seen < _SHOWN_SECONDS and len(p.trail.times) > 1]
-        marks = [Mark(p.number, p.box, None if p.kind is None else p.kind.label, p.number in alerting) for p in shown]
+        marks = [
+            Mark(person.number, box, None if person.kind is None else person.kind.label, person.number in alerting)
+            for person, box in self._people.in_view(frame.time, self._pipeline.carrier.boxes)
+        ]
         self.sight = Sight(frame, marks)
         if sightings and (sightings[1].scores >= CONFIDENT).any():
             self.someone_seen = frame.time

@@ -13,7 +13,7 @@ from passerby.site.table import MAX_SHAPES, Corners, Name, Table
 FORMS = {
     "alert": 'a list of kinds from "pedestrian", "cyclist" and "wheelchair"',
     "alert_direction": 'one of the line\'s directions in quotes, such as "left"',
-    "dwell": "seconds, from 0 to 86400, such as 10",
+    "dwell": "seconds, from 0 to 86400, without quotes, such as 10",
     "schedule": 'a list of up to 50 periods, such as ["mon-fri 18:00-07:00", "sat-sun"]',
     "ignore": f"up to {MAX_SHAPES} tables, each headed [[ignore]]",
     "blank": f"up to {MAX_SHAPES} tables, each headed [[blank]]",

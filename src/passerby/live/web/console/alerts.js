@@ -15,7 +15,7 @@ function title({ kind, camera, zone, direction }) {
 function details(alert) {
   const time = new Date(alert.time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
   const seconds = Math.round(alert.duration);
-  const length = alert.end === null ? "not over" : seconds > 120 ? `${Math.round(seconds / 60)} min` : seconds && `${seconds} s`;
+  const length = alert.end === null ? "ongoing" : seconds > 120 ? `${Math.round(seconds / 60)} min` : seconds && `${seconds} s`;
   const by = alert.acknowledged_by && `acknowledged by ${alert.acknowledged_by}`;
   return [alert.camera, time, length, by, alert.false && "false"].filter(Boolean).join(" · ");
 }
@@ -52,6 +52,7 @@ function card(first) {
       element("div", { className: "row" },
         acts && !alert.acknowledged_by && button("Acknowledge", () => request(at("acknowledge"), "POST"), "primary"),
         acts && person && button(alert.false ? "Not false" : "False", () => request(at("false"), "POST", { value: !alert.false })),
+        followed && alert.snapshot && button("Snapshot", () => enlarge(still())),
         alert.snapshot && alert.kind !== "offline" && button("Clip", play),
         acts && alert.snapshot && button(alert.held ? "Release" : "Hold", () => request(at("hold"), "POST", { value: !alert.held })),
       ),
