@@ -23,6 +23,8 @@ _MOST_FIGURES, _MOST_RANDOM, _MOST_HARD = 2000, 5000, 4000
 """These bound the memory, at about 100 kB an example."""
 _STEP, _FIRST_LEVEL, _MOST_PIXELS = 1.2, -4, 1e6
 """The pyramid of a background begins enlarged, as footage of small people is."""
+_MARGIN = 3 * CELL
+"""Without streaks of repeated edge among the negatives, those beside positives would come to mean a person."""
 _SMALL = 28, 56
 """The window's size in footage of distant people."""
 
@@ -66,12 +68,12 @@ def _views(figure: Figure, rng: np.random.Generator) -> list[Array]:
 
 def _levels(still: Still, label: str) -> Iterator[tuple[Array, Array]]:
     """Pictures, and which of their windows are background, shape (across, down)."""
-    for picture, free in backgrounds(still, label, WINDOW, _STEP, _FIRST_LEVEL, _MOST_PIXELS):
+    for picture, free in backgrounds(still, label, WINDOW, _STEP, _FIRST_LEVEL, _MOST_PIXELS, _MARGIN):
         yield picture, free[::CELL, ::CELL].T
 
 
 def _random_negatives(stills: Sequence[Still], label: str, rng: np.random.Generator, progress: Progress) -> list[Array]:
-    found = []
+    found: list[Array] = []
     for done, index in enumerate(rng.permutation(len(stills)), 1):
         if len(found) < _MOST_RANDOM:
             usable = [(picture, np.argwhere(free)) for picture, free in _levels(stills[index], label) if free.any()]

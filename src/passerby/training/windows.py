@@ -14,7 +14,7 @@ from passerby.errors import LabelError
 from passerby.training.stills import Still
 from passerby.video.frame import resize
 
-_LEAST_EXAMPLES = 10
+_LEAST_EXAMPLES, _FAR_LARGER = 10, 3
 _SURROUND, _KEPT_HEIGHT = 0.85, 96
 """An example is kept with this many of its heights on each side of its middle, and is then this tall."""
 _SHIFT, _STRETCH = 0.025, 0.05
@@ -64,25 +64,28 @@ def figures_to_learn(stills: Sequence[Still], label: str) -> list[Figure]:
 
 
 def backgrounds(
-    still: Still, label: str, window: Window, step: float, first: int, most_pixels: float
+    still: Still, label: str, window: Window, step: float, first: int, most_pixels: float, margin: int = 0
 ) -> Iterator[tuple[Array, Array]]:
     """The picture at a series of sizes. With each, by top left corner, the windows that keep clear of road users.
 
-    Level `first` is the largest, unless it has more than `most_pixels`.
+    Level `first` is the largest, unless it has more than `most_pixels`. A `margin` repeats the edge, as in a scan.
     """
     picture = still.grey()
     people = np.array([name == label or name in LABELS for name in still.labels], bool)
-    taken = np.concatenate([still.boxes[people], still.unsure])
+    labelled = still.boxes[people]
     first = max(first, math.ceil(math.log(picture.size / most_pixels, step) / 2))
     width, height = window.size
     for level in levels(picture.shape[::-1], window.size, step, first):
-        free = np.ones((level.size[1] - height + 1, level.size[0] - width + 1), bool)
+        free = np.ones((level.size[1] + 2 * margin - height + 1, level.size[0] + 2 * margin - width + 1), bool)
+        # To this window, a limb of someone far larger is background.
+        near = heights(labelled / level.to_picture) < _FAR_LARGER * window.height
+        taken = np.concatenate([labelled[near], still.unsure])
         # Its outermost eighth may touch someone.
-        reach = np.array([-7 * width, -7 * height, -width, -height]) / 8
+        reach = np.array([-7 * width, -7 * height, -width, -height]) / 8 + margin
         for x1, y1, x2, y2 in np.maximum(taken / level.to_picture + reach, 0).round().astype(int).tolist():
             free[y1:y2, x1:x2] = False
         if free.any():
-            yield resize(picture, level.size), free
+            yield np.pad(resize(picture, level.size), margin, "edge"), free
 
 
 def no_background() -> LabelError:
