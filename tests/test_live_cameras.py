@@ -57,7 +57,7 @@ def test_an_alert_with_its_evidence_and_a_report_while_it_runs(tmp_path, monkeyp
         assert message.items() >= {"node": "north", "camera": "door", "zone": "quay", "kind": "pedestrian"}.items()
         assert message["time"][-6:] in ("+01:00", "+02:00") and message["track"] > 0
         at = f"/api/alerts/{message['id']}"
-        assert api.get(f"{at}/snapshot.jpg").content.startswith(b"\xff\xd8")
+        until(lambda: api.get(f"{at}/snapshot.jpg").content.startswith(b"\xff\xd8"))
         until(lambda: api.get(at).json()["clip"])
         assert set(packets(clip := node.evidence.clip(message["id"]))) <= set(packets(video))
         assert len(pictures(clip)) >= 20
@@ -73,7 +73,7 @@ def test_an_alert_with_its_evidence_and_a_report_while_it_runs(tmp_path, monkeyp
 def test_a_blanked_part_shows_nowhere(tmp_path):
     with serving(write_node(tmp_path, walking(tmp_path), SHORT, SITE + BLANK)) as node:
         [alert, *_], api = until(lambda: node.journal.search(zone="quay")), client(node)
-        until(node.evidence.clip(alert.id).exists)
+        until(lambda: node.evidence.clip(alert.id).exists() and node.evidence.snapshot(alert.id).exists())
         shown = list(pictures(node.evidence.clip(alert.id)))
         camera = "/api/nodes/north/cameras/door"
         for url in (f"{camera}/picture.jpg", f"{camera}/draw/picture.jpg", *(

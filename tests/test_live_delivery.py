@@ -90,7 +90,8 @@ def test_only_what_nobody_acknowledges_is_escalated(tmp_path):
     assert (message.event, message.alert.id, boss.tried) == ("escalation", ignored, [])
 
 
-def test_apprise_and_the_test_button(tmp_path):
+def test_apprise_and_the_test_button(tmp_path, monkeypatch):
+    monkeypatch.setattr("passerby.live.desk._SNAPSHOT_SECONDS", 60)
     with Hook() as hook:
         more = f'[[notify]]\nname = "phone"\napprise = "{hook.url.replace("http", "json")}"\nsnapshot = true'
         with serving(write_node(tmp_path, walking(tmp_path), more)) as node:

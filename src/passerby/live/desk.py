@@ -2,8 +2,9 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -19,6 +20,8 @@ from passerby.live.teacher import SharedTeacher
 from passerby.rules.masks import Masks
 
 _MOST_CLIPS_WAITING, _CLOSING_SECONDS = 64, 20.0
+_SNAPSHOT_SECONDS = 0.15
+"""An alert waits no longer than this for its snapshot."""
 log = logging.getLogger(__name__)
 
 
@@ -27,25 +30,29 @@ class Desk:
         self.journal, self.evidence, self._stop = journal, evidence, stop
         self._threads = {
             "alerts": ThreadPoolExecutor(1, "alerts"),
+            "messages": ThreadPoolExecutor(1, "messages"),
+            "snapshots": ThreadPoolExecutor(1, "snapshots"),
             "clips": ThreadPoolExecutor(1, "clips"),
             "counts": ThreadPoolExecutor(1, "counts", teacher.be_patient),
         }
         self._clip_places = threading.Semaphore(_MOST_CLIPS_WAITING)
+        self._pass_due = threading.Lock()
         self.problems: dict[str, str] = {}
         """The latest failure of each sort of work, until it next succeeds."""
 
     def raised(self, alert: Alert, snapshot: Callable[[], bytes] | None) -> None:
+        log.info("%s: alert, %s.", alert.camera, f"{alert.kind} at {alert.zone}" if alert.zone else alert.kind)
+        path, deadline = self.evidence.snapshot(alert.id), time.monotonic() + _SNAPSHOT_SECONDS
+        pictured = self._submit("snapshots", lambda: write_whole(path, snapshot())) if snapshot else None
+
         def store() -> None:
-            with suppress(StoreError):
-                if snapshot:
-                    write_whole(self.evidence.snapshot(alert.id), snapshot())
+            wait([pictured] if pictured else [], max(deadline - time.monotonic(), 0))
             self._record(RAISED, asdict(alert))
 
-        log.info("%s: alert, %s.", alert.camera, f"{alert.kind} at {alert.zone}" if alert.zone else alert.kind)
         self._submit("alerts", store)
 
-    def ended(self, id: str, time: float) -> None:
-        self._submit("alerts", lambda: self._record(ENDED, {"id": id, "end": time}))
+    def ended(self, id: str, when: float) -> None:
+        self._submit("alerts", lambda: self._record(ENDED, {"id": id, "end": when}))
 
     def clip(self, path: Path, pieces: list[Piece], masks: Masks) -> None:
         def store() -> None:
@@ -63,7 +70,9 @@ class Desk:
     def close(self) -> None:
         """Store every alert that was handed over, and as many clips and counts as there is time for."""
         self._threads["alerts"].shutdown()
-        if wait([self._threads[sort].submit(int) for sort in ("clips", "counts")], _CLOSING_SECONDS).not_done:
+        if wait(
+            [self._threads[sort].submit(int) for sort in self._threads if sort != "alerts"], _CLOSING_SECONDS
+        ).not_done:
             log.warning("There was no time to store the last clips or counts.")
         for thread in self._threads.values():
             thread.shutdown(cancel_futures=True)
@@ -78,9 +87,15 @@ class Desk:
                 self._complain("alerts", str(error))
                 if self._stop.wait(1.0):
                     raise
+        # One pass takes in all that has come meanwhile, so a burst costs little more than one alert.
+        if self._pass_due.acquire(blocking=False):
+            self._submit("messages", self._catch_up)
+
+    def _catch_up(self) -> None:
+        self._pass_due.release()
         self.journal.catch_up()
 
-    def _submit(self, sort: str, work: Callable[[], None]) -> None:
+    def _submit(self, sort: str, work: Callable[[], None]) -> Future[None] | None:
         def guarded() -> None:
             try:
                 work()
@@ -91,7 +106,8 @@ class Desk:
                 log.exception("Storing %s failed.", sort)
 
         with suppress(RuntimeError):  # A camera that was stuck may wake after the desk has closed.
-            self._threads[sort].submit(guarded)
+            return self._threads[sort].submit(guarded)
+        return None
 
     def _complain(self, sort: str, problem: str) -> None:
         if self.problems.get(sort) != problem:

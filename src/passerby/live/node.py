@@ -102,7 +102,7 @@ class Node:
     @property
     def is_healthy(self) -> bool:
         """Whether it can raise and store alerts. A camera that is down is an alert, not a failure of the node."""
-        return time.monotonic() - self._ticked < 30 and "alerts" not in self.desk.problems
+        return time.monotonic() - self._ticked < 30 and not {"alerts", "messages"} & set(self.desk.problems)
 
     @property
     def problems(self) -> list[str]:

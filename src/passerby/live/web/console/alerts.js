@@ -7,6 +7,9 @@ const PEOPLE = { pedestrian: "Pedestrian", cyclist: "Cyclist", wheelchair: "Whee
 const FEED = 50;
 let heard, speaker, shown = FEED;
 
+// A snapshot may come a moment after its alert.
+const keyOf = ({ id, snapshot }) => `${id} ${snapshot}`;
+
 function title({ kind, camera, zone, direction }) {
   if (kind in FAULTS) return `${camera} ${FAULTS[kind]}`;
   return direction ? `${PEOPLE[kind]} crossed ${zone}, ${direction}` : `${PEOPLE[kind]} in ${zone}`;
@@ -82,7 +85,7 @@ export async function showFeed() {
   const met = await read(`/api/alerts?acknowledged=true&false=false&kind=wheelchair&limit=5&since=${since}`);
   if (heard && waiting.some(({ id, time }) => !heard.ids.has(id) && (!heard.oldest || new Date(time) > heard.oldest))) soundAlarm();
   heard = { ids: new Set(waiting.map(({ id }) => id)), oldest: waiting.length === FEED && new Date(waiting.at(-1).time) };
-  keep($("feed"), [...waiting, ...met.filter(({ id }) => !heard.ids.has(id))], ({ id }) => id, card);
+  keep($("feed"), [...waiting, ...met.filter(({ id }) => !heard.ids.has(id))], keyOf, card);
   const count = waiting.length ? `(${waiting.length}${waiting.length === FEED ? "+" : ""})` : "";
   $("waiting").textContent = count;
   document.title = `${count} Passerby`;
@@ -97,7 +100,7 @@ export async function showHistory() {
   $("export").href = `/api/alerts.csv?${query}`;
   const linked = location.hash.match(/^#alert=(\w+)$/);
   const found = linked ? [await read(path("alerts", linked[1]))] : await read(`/api/alerts?${query}&limit=${shown}`);
-  keep($("found"), found, ({ id }) => id, card);
+  keep($("found"), found, keyOf, card);
   $("search").hidden = Boolean(linked);
   $("more").hidden = found.length < shown || shown >= 1000;
 }
