@@ -162,14 +162,14 @@ def test_empty_footage_gives_zeros_at_full_coverage(teacher, tmp_path):
     clip = squares.film(tmp_path / "clip.mp4", [], 0, 5)
     passerby.run(clip, lines=[squares.LINE], out=tmp_path / "out")
     rows = squares.table(tmp_path / "out" / "counts.csv")
-    assert [(row["count"], float(row["coverage"])) for row in rows] == [("0", 1)] * 4
+    assert [(row["count"], float(row["coverage"])) for row in rows] == [("0", 1)] * 6
 
 
 def test_an_outage_is_not_a_zero(tmp_path):
     for start, seconds in (("08-00-00", 480), ("08-30-00", 900)):
         squares.write_clip(tmp_path / f"2024-05-06_{start}.mp4", squares.pictures([], 0, seconds, fps=2), fps=2)
     run(tmp_path, tmp_path / "out")
-    rows = squares.table(tmp_path / "out" / "counts.csv")[::4]
+    rows = squares.table(tmp_path / "out" / "counts.csv")[::6]
     assert [(row["count"], round(float(row["coverage"]), 2)) for row in rows] == [("0", 0.53), ("", 0), ("0", 1)]
 
 

@@ -144,7 +144,7 @@ print(*(name for name in ("openvino", "jax", "huggingface_hub") if name in sys.m
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     # The fusion sees nobody in a white rectangle, and movement alone counts for nothing.
     assert result.stdout.split() == ["snow", "2", "hog-haar", "0", "snow", "2"], result.stderr
-    assert load_model(taught).view.space.cells.mean() < 0.8
+    assert load_model(taught).lesson.agreement > 0.9
 
 
 def test_learning_another_detector_loses_nothing(taught, video, tmp_path):

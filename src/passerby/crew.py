@@ -1,7 +1,7 @@
 """Who does the work in a pipeline: a detector and, unless the user chose one that works alone, the teacher."""
 
 from passerby.boxes import Array
-from passerby.detect.choice import Unguided, open_detector
+from passerby.detect.choice import open_detector
 from passerby.detect.finders import Detector
 from passerby.detect.onnx import Yolo
 from passerby.detect.student import Student
@@ -30,10 +30,8 @@ class Crew:
             model = None  # Another detector's search space may be where only cyclists go.
         self._view = model.view if model else None
         if choice:
-            view = self._view if model and model.knows_perspective else None
-            alone = open_detector(choice, view, teacher.threads)
-            self.detector = alone if view or isinstance(alone, Yolo) else Unguided(alone)
-            self.teacher, self.kinds = None, tuple(alone.kinds)
+            alone = open_detector(choice, self._view if model and model.knows_perspective else None, teacher.threads)
+            self.detector, self.teacher, self.kinds = alone, None, tuple(alone.kinds)
             return
         if model and model.student:
             self.detector, self.teacher = Student(model.student), teacher.on_cpu()

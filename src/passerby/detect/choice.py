@@ -2,11 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
-
-import numpy as np
 
 from passerby.boxes import Detections
 from passerby.detect import onnx
@@ -14,7 +11,6 @@ from passerby.detect.dpm import Dpm
 from passerby.detect.fusion import Fusion
 from passerby.detect.haar import Cascade
 from passerby.detect.snow import Snow
-from passerby.detect.suppress import suppress
 from passerby.detect.teacher import Teacher
 from passerby.detect.trained import Trained, read_model
 from passerby.errors import ModelError, PasserbyError
@@ -84,7 +80,7 @@ def _is_cascade(content: bytes) -> bool:
 
 
 def open_detector(choice: Choice, view: View | None, threads: int = 1) -> Classic | onnx.Yolo:
-    """Without a view, a classic detector can only `scan`."""
+    """Without a view, a classic detector looks for people of every size, which is slower."""
     if choice.name == FUSION:
         cascades = [Cascade.from_bytes(content) for content in choice.files if _is_cascade(content)]
         hogs = [Trained.from_bytes(content) for content in choice.files if not _is_cascade(content)]
@@ -101,25 +97,6 @@ def open_detector(choice: Choice, view: View | None, threads: int = 1) -> Classi
     if choice.name == onnx.NAME:
         return onnx.Yolo(choice.files[0], threads=threads)
     return (Snow if choice.name == "snow" else Dpm)(Trained.from_bytes(choice.files[0]), view)
-
-
-class Unguided:
-    """A classic detector where no perspective is known. It looks for people of every size, which is slower."""
-
-    def __init__(self, detector: Classic) -> None:
-        self._detector = detector
-
-    def detect(self, look: Look) -> Detections:
-        if isinstance(self._detector, Fusion):
-            return Detections.of(self._detector.measure(look), 1.0, self._detector.kinds[0])
-        return suppress(scan_look(self._detector, look))
-
-
-def scan_look(detector: Classic, look: Look) -> Detections:
-    """The full scan of a look's frame, in working pixels."""
-    found = detector.scan(look.frame)
-    gain = np.tile(np.divide(look.luma.shape[::-1], look.frame.size), 2).astype(np.float32)
-    return replace(found, boxes=found.boxes * gain)
 
 
 def teacher_at(place: Location | None, threads: int) -> Teacher:

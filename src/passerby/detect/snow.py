@@ -26,6 +26,8 @@ BOX_HEIGHT = 27
 _SHORTEST, _TALLEST = 0.75, 1.4
 """Heights worth scanning, as shares of the perspective's."""
 _MOST_ENLARGEMENTS = 3
+_COVERED = 0.7
+"""A window that a better one covers this much shows a part of the same road user."""
 _CORE = 0.7
 """The share of a box's height, and of its width, that must lie in a region."""
 _MIDDLE, _LEAST_ACTIVE = 0.5, 0.3
@@ -153,7 +155,7 @@ class Snow:
         self.kinds = (trained.kind,)
         self._classifier, self._view = Classifier.of(trained), view
         self._first = first_level(view.perspective.smallest) if view else 0
-        self._reduced = view and Scanner(self._classifier, view.size, self._first, partial(likely, view))
+        self._reduced: Scanner | None = None
 
     def scan(self, frame: Frame) -> Detections:
         """Every window of the whole frame that passes, before suppression."""
@@ -162,9 +164,14 @@ class Snow:
 
     def detect(self, look: Look) -> Detections:
         """The road users in a look's regions, in working pixels."""
-        assert self._view and self._reduced
-        gain = self._view.to_working
-        found = merged(self._reduced(look.luma, look.regions[:, :4] / gain, look.active))
+        size = self._view.size if self._view else look.frame.size
+        if self._reduced is None:
+            keep = partial(likely, self._view) if self._view else None
+            self._reduced = Scanner(self._classifier, size, self._first, keep)
+        gain = np.tile(np.divide(look.luma.shape[::-1], size), 2)
+        # With no view, the working picture may be too small for the people in it.
+        picture = look.luma if self._view else look.frame.y
+        found = merged(self._reduced(picture, look.regions[:, :4] / gain, look.active))
         return Detections.of(found.boxes * gain, found.scores, self.kinds[0])
 
 
@@ -185,7 +192,9 @@ def merged(windows: Detections) -> Detections:
     """One detection for each group of windows: the best one's score, and the mean of their boxes."""
     if not len(windows):
         return windows
-    best, groups = np.unique(leaders(windows), return_inverse=True)
-    weights = windows.scores.astype(np.float64) ** 2 + 1e-9
+    best, groups = np.unique(leaders(windows, covered=_COVERED), return_inverse=True)
+    # By the odds, since fine scales have the most windows and a plain mean would shrink the box.
+    scores = windows.scores.astype(np.float64) + 1e-9
+    weights = np.sqrt(scores / (1 + 1e-7 - scores))
     sums = np.stack([np.bincount(groups, weights * side) for side in windows.boxes.T], axis=1)
     return replace(windows[best], boxes=(sums / np.bincount(groups, weights)[:, None]).astype(np.float32))

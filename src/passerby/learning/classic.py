@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from passerby.boxes import CONFIDENT, NOBODY, Array, Detections, heights, touches_edge, widths
-from passerby.detect.choice import Classic, Unguided, open_detector, scan_look
+from passerby.detect.choice import Classic, open_detector
+from passerby.detect.fusion import Fusion
 from passerby.detect.onnx import Yolo
 from passerby.detect.snow import METHOD, first_level
 from passerby.detect.suppress import leaders, suppress
@@ -57,7 +58,7 @@ def learn_alone(chunks: Sequence[Chunk], choice: Choice, threads: int, progress:
         model = measure(chunks, detector, progress)
     else:
         progress("Measuring the scene", 0, 1)
-        model = survey(chunks, partial(_examine, Unguided(detector)))
+        model = survey(chunks, partial(_examine, detector))
         progress("Measuring the scene", 1, 1)
     model = replace(model, choice=choice, lesson=model.lesson.model_copy(update={"why_no_student": ""}))
     return _completed(model, chunks, progress) if fully else model
@@ -114,10 +115,11 @@ def _cyclist_pictures(examples: Sequence[Example], perspective: Perspective) -> 
     return pictures
 
 
-def _examine(detector: Unguided, sample: Sample) -> tuple[Detections, Array]:
+def _examine(detector: Classic, sample: Sample) -> tuple[Detections, Array]:
     """For the survey. Any mover may be someone whom this detector cannot see, so none may raise the gate."""
-    people = _moving(detector.detect(sample.look), sample.look).boxes
-    return Detections.of(np.concatenate([people, sample.look.movers])), people
+    look = sample.look
+    people = detector.measure(look) if isinstance(detector, Fusion) else _moving(detector.detect(look), look).boxes
+    return Detections.of(np.concatenate([people, look.movers])), people
 
 
 def _moving(found: Detections, look: Look) -> Detections:
@@ -131,7 +133,7 @@ def _completed(model: SiteModel, chunks: Sequence[Chunk], progress: Progress) ->
     detector = open_detector(model.choice, view if model.knows_perspective else None)
     if not isinstance(detector, Yolo):
         frames = min(int(_SCANNED_PIXELS[model.choice.name] / np.prod(view.size)), _MOST_FRAMES)
-        scans = _full_scans(chunks, model, detector, frames, progress)
+        scans = _full_scans(chunks, view, detector, frames, progress)
         people = np.concatenate([NOBODY, *(suppress(scan.found).boxes for scan in scans)])
         if not model.is_taught and len(people) > lesson.people:
             view = replace(view, perspective=Perspective.fit(people, view.size))
@@ -142,16 +144,15 @@ def _completed(model: SiteModel, chunks: Sequence[Chunk], progress: Progress) ->
     return replace(model, view=view, lesson=lesson, habits=habits)
 
 
-def _full_scans(
-    chunks: Sequence[Chunk], model: SiteModel, detector: Classic, frames: int, progress: Progress
-) -> list[Scan]:
-    stage, view, scans = "Scanning whole frames", model.view, []
+def _full_scans(chunks: Sequence[Chunk], view: View, detector: Classic, frames: int, progress: Progress) -> list[Scan]:
+    stage, scans = "Scanning whole frames", []
     each, chooser = max(frames // min(len(chunks), _STRETCHES), 1), Chooser(view.working_size)
     for samples in stretches(across_the_day(chunks)[: 2 * _STRETCHES], view, max(each, 100), 0.1):
         for sample in sorted(islice(chooser.ranked(samples), each), key=lambda sample: sample.look.frame.time):
             # The reduced search can find people who are too small or faint for the full scan.
-            reduced = [detector.detect(sample.look)] if model.knows_perspective else []
-            found = _moving(Detections.joined([scan_look(detector, sample.look), *reduced]), sample.look)
+            found = _moving(
+                Detections.joined([_scan(detector, sample.look), detector.detect(sample.look)]), sample.look
+            )
             found = replace(found, boxes=found.boxes / view.to_working)
             scans.append(Scan(sample.look.frame.time, found, sample.look.movers / view.to_working))
             progress(stage, min(len(scans), frames), frames)
@@ -159,6 +160,13 @@ def _full_scans(
             break
     progress(stage, frames, frames)
     return scans
+
+
+def _scan(detector: Classic, look: Look) -> Detections:
+    """The full scan of a look's frame, in working pixels."""
+    found = detector.scan(look.frame)
+    gain = np.tile(np.divide(look.luma.shape[::-1], look.frame.size), 2).astype(np.float32)
+    return replace(found, boxes=found.boxes * gain)
 
 
 def proven_space(scans: Sequence[Scan], view: View) -> SearchSpace:

@@ -28,6 +28,7 @@ _PIXELS_A_SCAN = 20e6
 """Of the pictures that each round searches, and of those that the threshold is chosen on."""
 _MOST_OVERLAP, _HIT = 0.25, 0.4
 """With a labelled box: of a negative window, and of a true detection when the threshold is chosen."""
+_PART = SCALE_STEP**-1.5
 _CONTEXT = 3.5
 """Pixels of a window on each side of the box that are learned from."""
 _VALIDATING_EVERY = 6
@@ -139,8 +140,10 @@ def _window(grey: Array, box: Array, rng: np.random.Generator) -> Array:
 
 
 def _is_background(boxes: Array, picture: Picture) -> Array:
-    near = iou(boxes, np.concatenate([picture.boxes, picture.unsure])) >= _MOST_OVERLAP
-    return near.sum(axis=1) + (share_inside(boxes, picture.unsure) >= 0.5).sum(axis=1) == 0
+    """A window on a mere part of someone is background too, or they would be found twice and measured too short."""
+    near = (iou(boxes, picture.boxes) >= _MOST_OVERLAP) & (heights(boxes)[:, None] > _PART * heights(picture.boxes))
+    unsure = (iou(boxes, picture.unsure) >= _MOST_OVERLAP) | (share_inside(boxes, picture.unsure) >= 0.5)
+    return near.sum(axis=1) + unsure.sum(axis=1) == 0
 
 
 def _classifier(positives: Array, negatives: Array, aspect: float, rng: np.random.Generator) -> Classifier:
