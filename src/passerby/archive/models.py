@@ -19,7 +19,7 @@ from passerby.scene.likeness import references
 from passerby.scene.model import Choice, SiteModel
 from passerby.video.recording import Chunk
 
-_AMPLE_PEOPLE = 200
+_AMPLE_PEOPLE = 30
 
 
 def model_for(

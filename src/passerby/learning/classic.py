@@ -135,7 +135,9 @@ def _completed(model: SiteModel, chunks: Sequence[Chunk], progress: Progress) ->
         frames = min(int(_SCANNED_PIXELS[model.choice.name] / np.prod(view.size)), _MOST_FRAMES)
         scans = _full_scans(chunks, view, detector, frames, progress)
         people = np.concatenate([NOBODY, *(suppress(scan.found).boxes for scan in scans)])
-        if not model.is_taught and len(people) > lesson.people:
+        # The teacher, and the fusion's silhouettes, measure people better than a scan does.
+        measured = model.knows_perspective and (model.is_taught or isinstance(detector, Fusion))
+        if not measured and len(people) > lesson.people:
             view = replace(view, perspective=Perspective.fit(people, view.size))
             lesson = lesson.model_copy(update={"frames": len(scans), "people": len(people)})
         if len(people) >= _LEAST_SIGHTINGS:
