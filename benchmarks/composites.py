@@ -19,7 +19,6 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from passerby.boxes import Array, Size, areas, clip, feet, heights
-from passerby.scene.activity import median_background
 
 FPS = 6
 RIDERS = {
@@ -149,7 +148,7 @@ def write(scene: Path, take: Take, visible: Array, mirrored: bool, random: np.ra
 def takes(data: Path) -> Iterator[tuple[str, Take, np.random.Generator]]:
     grounds = []
     for name, (every, top) in _GROUNDS.items():
-        ground = median_background(cutouts.pictures_of(data / "scenes" / name, every))
+        ground = cutouts.empty_scene(cutouts.pictures_of(data / "scenes" / name, every))
         ground = cv2.resize(ground, (_SIZE[0], _SIZE[0] * len(ground) // ground.shape[1]), interpolation=cv2.INTER_AREA)
         grounds.append(ground[top : top + _SIZE[1]])
     for split, riders in RIDERS.items():

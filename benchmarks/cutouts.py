@@ -9,7 +9,6 @@ import harness
 import numpy as np
 
 from passerby.boxes import Array, centres, heights, intersections, touches_edge
-from passerby.scene.activity import median_background
 
 _RIDER_HEIGHT = 180
 _FRAMES, _LEAST_FRAMES, _LEAST_HEIGHT, _LEAST_PACE = 10, 7, 65, 0.06
@@ -18,6 +17,10 @@ _FRAMES, _LEAST_FRAMES, _LEAST_HEIGHT, _LEAST_PACE = 10, 7, 65, 0.06
 def pictures_of(scene: Path, every: int = 1) -> list[Array]:
     with av.open(str(harness.videos(scene)[0])) as video:
         return [frame.to_ndarray(format="bgr24") for n, frame in enumerate(video.decode(video=0)) if n % every == 0]
+
+
+def empty_scene(pictures: list[Array]) -> Array:
+    return np.sort(pictures, axis=0)[len(pictures) // 2]
 
 
 def labels_of(path: Path) -> tuple[Array, Array, Array, Array]:
@@ -50,7 +53,7 @@ def rider(stills: Path, name: str, head: float) -> Array:
 def walkers(scene: Path) -> list[list[Array]]:
     """Strides to the right that can be repeated, of everyone who walks clear of all others for a while."""
     pictures = pictures_of(scene)
-    ground = median_background(pictures[:: len(pictures) // 20])
+    ground = empty_scene(pictures[:: len(pictures) // 20])
     frames, ids, boxes, _ = labels_of(scene / "gt.txt")
     alone = np.array(
         [(intersections(boxes[[row]], boxes[frames == frame]) > 0).sum() == 1 for row, frame in enumerate(frames)]

@@ -138,7 +138,7 @@ def test_the_ration_bounds_the_steps_spent_on_walkers(monkeypatch):
         scene = Scene(width=30, rationed=rationed)
         scene.play(40, lambda time: 220 + 180 * np.sin(time / 3), lambda time: time % 2 < 1.1)
         spent.append(len(steps) - sum(spent))
-    assert 10 < spent[1] < 0.2 * (120 + 40) < spent[0] / 2
+    assert 3 < spent[1] < 0.1 * (120 + 40) < spent[0] / 2
 
 
 def tracker_with(*boxes):

@@ -21,7 +21,7 @@ _DETECTION_DOUBT, _GROWTH_RATE = 0.1, 0.1
 _OVERLAP_IN_VIEW, _OVERLAP_BLIND = 0.55, 0.3
 _SAME_PLACE, _SAME_VELOCITY = 0.6, 0.25
 """Of the smaller box, and in body heights a second."""
-_STEPS_A_SECOND = {False: 0.2, True: 1.0}
+_STEPS_A_SECOND = {False: 0.1, True: 1.0}
 """The ration, for walkers and for those who may be seated. A step is one person in one frame."""
 _SAVED_SECONDS, _STEPS_TO_START = 120.0, 10.0
 
@@ -114,8 +114,9 @@ class Carrier:
         self._carried = {t: c for t, c in self._carried.items() if t in at_risk or c.detected_at < before}
         self._refused = {track: until for track, until in self._refused.items() if until > frame.time}
         for track, seated in at_risk.items():
-            room = seated or len(at_risk) <= _CROWD
-            if room and track not in self._carried and track not in self._refused and self._affords(seated):
+            if track in self._carried:
+                self._carried[track].seated |= seated  # A held box shows its shape better than the detector's did.
+            elif (seated or len(at_risk) <= _CROWD) and track not in self._refused and self._affords(seated):
                 self._rations[seated].spend(frame.time)
                 reference = self._memory.reference(track)
                 if reference and (seated or reference.pace >= _LEAST_PACE):

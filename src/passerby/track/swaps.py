@@ -25,7 +25,7 @@ def cut_at_swaps(trails: Sequence[Trail], size: Size) -> list[Trail]:
     for index, trail in enumerate(trails):
         for time, gap in _changes(trail):
             box = trail.at(np.array([time]))
-            present = np.flatnonzero((spans[:, 0] < time) & (time < spans[:, 1]))
+            present = np.flatnonzero((spans[:, 0] < time) & (time < spans[:, 1])).tolist()
             met = [other for other in present if iou(box, trails[other].at(np.array([time])))[0, 0] > _MEETING]
             if len(met) > 1 or gap > _LOST_SECONDS or touches_edge(box, size)[0]:
                 for other in met:
