@@ -252,7 +252,7 @@ def soak(args, folder: Path) -> None:
                     csv.writer(file).writerow(samples[-1])
     parts = np.array_split(np.array(samples), 6)
     print_table(
-        ["Median of each sixth of the run", *range(1, 7)],
+        ["Median of each sixth of the run", *"123456"],
         [
             [name, *(round(np.median(part[:, n])) for part in parts)]
             for n, name in enumerate(("Memory, MB", "Threads", "Open files"))

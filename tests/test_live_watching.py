@@ -111,8 +111,9 @@ def test_insects_raise_nothing(tmp_path):
     assert Scene(tmp_path).show(pictures).alerts == []
 
 
-def test_a_wavering_score_is_one_alert(tmp_path):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wavering_score_is_one_alert(tmp_path, seed):
+    rng = np.random.default_rng(seed)
 
     def wavering(picture):
         found = squares.detect(picture)

@@ -114,7 +114,7 @@ class CameraConfig(_Table):
     @classmethod
     def _named_after_it(cls, table: Any, info: ValidationInfo) -> Any:
         if isinstance(table, dict) and "name" in table:
-            if isinstance(site := table.get("site"), str) and not (info.context / Path(site).expanduser()).is_file():
+            if isinstance(site := table.get("site"), str) and not _beside_the_file(Path(site), info).is_file():
                 raise ValueError("the site file does not exist; check its path, or leave `site` out to draw a new one")
             return {"site": f"{table['name']}.toml", "out": str(table["name"])} | table
         return table

@@ -53,10 +53,12 @@ class Alerts:
     def add(self, piece: Stay) -> None:
         """Take a stay, or the next piece of one. Pieces come in order of their first sighting."""
         here = [stay for stay in self.open if stay.place == piece.place]
-        for stay in here:
-            if stay.track == piece.track and (stay.lost or piece.near[0] - stay.near[1] <= GRACE_SECONDS):
-                stay.extend(piece)
-                break
+        going_on = [stay for stay in here if stay.lost or piece.near[0] - stay.near[1] <= GRACE_SECONDS]
+        own = [stay for stay in going_on if stay.track == piece.track]
+        # A track that seemed to be over may come back, in place of the one that took its stay over.
+        own += [stay for stay in going_on if piece.track in stay.former and stay.lost and stay.near[1] < piece.near[1]]
+        if own:
+            (stay := own[0]).extend(piece)
         else:
             self.open.append(stay := piece)
         if not stay.raised and (earlier := [old for old in here if self._is_same_person(old, stay)]):

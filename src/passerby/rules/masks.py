@@ -30,6 +30,17 @@ class Masks:
     def of(cls, site: Site, size: Size) -> Self:
         return cls(size, tuple(area.points for area in site.ignore), tuple(area.points for area in site.blank))
 
+    def resized(self, size: Size) -> Self:
+        """For the same picture at another size."""
+        if not self or size == self.size:
+            return self
+        across, down = size[0] / self.size[0], size[1] / self.size[1]
+        ignored, blanks = (
+            tuple(tuple((x * across, y * down) for x, y in polygon) for polygon in polygons)
+            for polygons in (self.ignored, self.blanks)
+        )
+        return type(self)(size, ignored, blanks)
+
     def __bool__(self) -> bool:
         return bool(self.ignored or self.blanks)
 

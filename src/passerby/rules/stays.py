@@ -50,11 +50,14 @@ class Stay:
     appearance: Array | None = None
     not_before: float = -np.inf
     raised: bool = False
+    former: frozenset[int] = frozenset()
+    """The tracks that it had before this one."""
 
     def extend(self, later: "Stay") -> None:
         if later.sightings:
             self.start, self.end = min(self.start, later.start), max(self.end, later.end)
         self.sightings, self.deepest = self.sightings + later.sightings, max(self.deepest, later.deepest)
+        self.former |= {self.track} - {later.track}
         self.near, self.track = (self.near[0], later.near[1]), later.track
         self.box, self.lost, self.pace, self.at_edge = later.box, later.lost, later.pace, later.at_edge
         self.appearance = later.appearance
