@@ -85,8 +85,14 @@ class Worker:
         """`advance` is told how many more seconds of the chunk have been watched."""
         if not isinstance(model := self._method, SiteModel):
             return _watch(chunk, Pipeline.custom(model, chunk.size, masks=self._masks), Condition(), None, advance)
+        # A classic detector holds the view at its full size.
+        small = chunk if model.choice else chunk.unenlarged()
+        outcome = self._gated(small, model, advance)
+        gain = np.tile(np.divide(chunk.size, small.size), 2).astype(np.float32)
+        return replace(outcome, chunk=chunk, tracks=[replace(each, boxes=each.boxes * gain) for each in outcome.tracks])
 
-        seconds, view, crew = chunk.end - chunk.start, model.view, self._crew
+    def _gated(self, chunk: Chunk, model: SiteModel, advance: Callable[[float], None]) -> Outcome:
+        seconds, view, crew = chunk.end - chunk.start, model.view.resized(chunk.size), self._crew
         frames, background = opening(chunk, view)
         background = model.backgrounds[0] if background is None else background
         view = view.dimmed(contrast(self._masks.painted(background)) / max(*map(contrast, model.backgrounds), 1))
@@ -99,7 +105,7 @@ class Worker:
         # Short chunks, such as a motion recorder's, take turns to be audited.
         due = np.random.default_rng(int(chunk.start) % 2**32).random() < seconds / _AUDIT_EVERY_SECONDS
         audited = Audited(crew.detector) if model.student and due else None
-        pipeline = crew.pipeline(view, background, self._masks, audited)
+        pipeline = crew.pipeline(view, background, self._masks.resized(chunk.size), audited)
         # What the loop filter smooths is lost anyway in a picture that is halved.
         halved = all(span.recording.stream_size[0] >= 2 * view.working_size[0] for span in chunk.spans)
         outcome = _watch(chunk, pipeline, condition, needed, advance, deblock=not (model.student and halved))

@@ -40,6 +40,10 @@ class View:
         grid = max(2 * round(size[0] * scale / CELL / 2), 8), max(2 * round(size[1] * scale / CELL / 2), 8)
         return cls(size, perspective, np.full(grid[::-1], LEAST_CHANGE, np.float32), SearchSpace.everywhere(grid))
 
+    def resized(self, size: Size) -> Self:
+        """The view for the camera's picture at another size. The working picture stays as it is."""
+        return replace(self, size=size, perspective=self.perspective.scaled(size[1] / self.size[1]))
+
     def dimmed(self, contrast: float) -> Self:
         """The view in a light that gives this share of its best contrast, in which people stand out that much less."""
         return replace(self, thresholds=self.thresholds * np.float32(np.clip(1.25 * contrast, 0.45, 1)))

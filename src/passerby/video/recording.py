@@ -1,7 +1,7 @@
 """What is known about footage before it is decoded: files, and the stretches of them that make up a unit of work."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from passerby.boxes import Size
@@ -81,3 +81,17 @@ class Chunk:
     @property
     def end(self) -> float:
         return self.spans[-1].end
+
+    def unenlarged(self) -> "Chunk":
+        """The same footage with no more rows than its streams have, where they are sub streams of a larger picture."""
+        width, height = self.size
+        rows = min(max(span.recording.stream_size[1] for span in self.spans), height)
+        size = round(width * rows / height), rows
+
+        def shrunk(spans: tuple[Span, ...]) -> tuple[Span, ...]:
+            return tuple(
+                replace(span, recording=replace(span.recording, size=size, coded_size=span.recording.stream_size))
+                for span in spans
+            )
+
+        return self if size == self.size else Chunk(shrunk(self.spans), shrunk(self.warm_up))
