@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from passerby.reporting.study import Study
     from passerby.site import Site
     from passerby.stream import Stream
-    from passerby.training.verbs import train
+    from passerby.trainer import train
 
 __all__ = [
     "Detections",
@@ -59,7 +59,7 @@ _HOMES = {
     "report": "reporting.outputs",
     "run": "archive.jobs",
     "serve": "live.serving",
-    "train": "training.verbs",
+    "train": "trainer",
 }
 
 
