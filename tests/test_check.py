@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from passerby.errors import LabelError, StoreError
 from passerby.reporting.check import Disagreement, Score, check, score
-from passerby.reporting.checked import last_check
 from passerby.reporting.labels import Crossing
+from passerby.reporting.outputs import report
 from passerby.site import Line, Site
 
 GATE = Line(name="gate", points=((400, 100), (400, 500)))
@@ -126,6 +126,8 @@ def test_unreadable_inputs_are_named(checked, tmp_path):
         check(tmp_path, "labels.csv")
     with pytest.raises(StoreError, match="counted no line"):
         checked(LABELS, lines=())
+    with pytest.raises(StoreError, match="holds no footage"):
+        check(store_run(tmp_path / "empty", Site(line=[GATE]), {}), tmp_path / "labels.csv")
     with pytest.raises(LabelError, match="CSV UTF-8"):
         checked(LABELS, encoding="utf-16")
     with pytest.raises(LabelError, match=r"Cannot read .*nowhere"):
@@ -165,12 +167,15 @@ def test_renamed_directions_and_names_marked_as_text_still_match(checked, direct
 
 
 def test_the_latest_check_is_kept_for_the_report_and_says_when_it_is_out_of_date(checked, tmp_path):
-    assert last_check(tmp_path) is None
+    def latest(**options):
+        return report(tmp_path, **options).sites[0].contents.trust.check
+
+    store_run(tmp_path, Site(), {})
+    assert latest() is None
     checked(LABELS)
-    kept = last_check(tmp_path)
+    kept = latest()
     assert (kept.rows[-1], kept.notes) == (("all", "3", "3", "0.667", "0.667", "0.667", "+0.0%"), ())
     assert "labels.csv" in kept.summary
-    (tmp_path / "crossings.csv").write_text("recounted")
-    assert "changed since" in last_check(tmp_path).notes[0]
+    assert "changed since" in latest(site=Site().with_lines(["390,100,390,500"])).notes[0]
     (tmp_path / "check.json").write_text('{"version": 2}')
-    assert "newer Passerby" in last_check(tmp_path).summary
+    assert "newer Passerby" in latest().summary

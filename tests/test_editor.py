@@ -239,6 +239,17 @@ def test_the_browser_is_sent_there_without_the_secret_on_its_command_line(browse
         expect(page.locator(".card.line")).to_be_visible()
 
 
+def test_the_folders_own_file_does_not_undo_a_site_given_later(out):
+    (file := out / "site.toml").write_text('name = "Mine"')
+    with draw(out):
+        pass
+    report(out, site=Site(leave_out=["2024-05-09"], clock_ahead_seconds=95))
+    with pytest.raises(passerby.PasserbyError, match="in clock_ahead_seconds, leave_out; say with --site"), draw(out):
+        pass
+    with draw(out, site=file) as served:
+        assert served.site_file == file
+
+
 def test_a_save_that_cannot_be_counted_says_how_to_count_it(out):
     (out / "counts.csv").unlink()
     (out / "counts.csv").mkdir()

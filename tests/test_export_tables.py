@@ -2,6 +2,7 @@ import csv
 import json
 import re
 from collections import Counter
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -9,9 +10,12 @@ import openpyxl
 import polars as pl
 import pytest
 from crossers import GATE, crosser, recording, store_run
+from openpyxl.utils.escape import unescape
 
 import passerby
 from passerby.errors import PasserbyError
+from passerby.progress import silent
+from passerby.reporting.exports.workbook import write_workbook
 from passerby.site import Line, Site
 
 NAME, RICH = "=1+1 <img src=x>", "<r><t>x</t></r>"
@@ -79,8 +83,20 @@ def test_a_workbook_has_real_times_empty_outages_and_names_that_stay_text(folder
     cells = [cell for sheet in book for row in sheet for cell in row]
     assert {cell.data_type for cell in cells if cell.value in (NAME, RICH)} == {"s"}
     assert not any(cell.data_type == "f" or cell.hyperlink for cell in cells)
+    assert [cell.number_format for cell in book["Counts"][2]][::2] == ["yyyy-mm-dd hh:mm", "@", "@", "0.0%"]
     repeated = [row for row in rows_of(book["Counts"])[::6] if row["start"] == datetime(2024, 10, 27, 2, 15)]
     assert [(row["utc_offset"], row["coverage"], row["count"] is None) for row in repeated] == [(2, 0, 1), (1, 1, 0)]
+
+
+def test_a_workbook_holds_any_text_and_tells_a_streaming_reader_its_size(tmp_path):
+    texts = [" a & b ", "</t></is>", "{} é 自転車", "bell\a", "_x0041_", None]
+    table = pl.DataFrame({"text": texts, "number": [1.5, float("nan"), None, 1e-7, -2, 0]})
+    write_workbook(tmp_path / "a.xlsx", {"Some": table, "None": table.clear()}, silent)
+    with closing(openpyxl.load_workbook(tmp_path / "a.xlsx", read_only=True)) as book:
+        rows = rows_of(book["Some"])
+        assert [row["text"] and unescape(row["text"]) for row in rows] == texts
+        assert [row["number"] for row in rows] == [1.5, None, None, 1e-7, -2, 0]
+        assert rows_of(book["None"]) == []
 
 
 def test_a_table_too_long_for_one_sheet_goes_on_in_another(folder, tmp_path, monkeypatch):
@@ -117,6 +133,15 @@ def test_comptage_cuts_an_interval_where_the_watching_stops(folder, tmp_path):
     assert {row["channel_id"] for row in measures} == {row["channel_id"] for row in channels}
 
 
+def test_unnamed_sites_get_ids_of_their_own(tmp_path):
+    ids = set()
+    for latitude in (48.0, 49.0):
+        site = Site(timezone="UTC", line=[LINE], latitude=latitude, longitude=2.0)
+        folder = store_run(tmp_path / str(latitude) / "out", site, {recording("a.mp4", FIRST): []})
+        ids.add(read_csv(passerby.export(folder, format="comptage", to=tmp_path)[0])[0]["site_id"])
+    assert len(ids) == 2
+
+
 def test_comptage_files_validate_against_the_published_schemas(folder, tmp_path, scenes):
     from frictionless import Resource, Schema
 
@@ -145,7 +170,7 @@ def test_undated_footage_has_offsets_and_no_comptage(tmp_path):
         ({"format": "mot", "every": "1h"}, "--every does not apply"),
         ({"format": "xlsx", "to": "passerby.db"}, r"does not end in \.xlsx"),
         ({"format": "xlsx", "to": "counts.csv/a.xlsx"}, "a file is where a folder should be"),
-        ({"format": "comptage", "start": "2025-01-01"}, "no footage in that period"),
+        ({"format": "comptage", "start": "2025-01-01"}, "no dated footage in that period"),
     ],
 )
 def test_a_bad_request_names_the_cause(folder, options, message):

@@ -6,7 +6,6 @@ from crossers import GATE, crosser, recording, store_run
 import passerby
 from passerby.errors import LabelError
 from passerby.kinds import Kind
-from passerby.reporting.checked import last_check
 from passerby.reporting.hand_count import Agreement
 from passerby.site import Line, Site
 
@@ -36,7 +35,9 @@ def checked(tmp_path):
 def test_errors_that_cancel_in_the_total_show_by_interval(checked, tmp_path):
     result = checked(SHEET)
     assert (result.by_kind, result.notes) == (EXPECTED, ())
-    assert last_check(tmp_path).rows[-1] == ("all", "2", "4", "4", "+0.0%", "50.0%")
+    for period in ({}, {"first": "2024-05-06T08:15"}):  # Which changes the tables, but not what was checked.
+        kept = passerby.report(tmp_path, **period).sites[0].contents.trust.check
+        assert (kept.rows[-1], kept.notes) == (("all", "2", "4", "4", "+0.0%", "50.0%"), ())
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import passerby
 from passerby.archive.folder import opened
 from passerby.cli import app
+from passerby.editor.counted import Counted
 from passerby.errors import PasserbyError, SiteError
 from passerby.kinds import Kind
 from passerby.reporting import verdicts
@@ -137,6 +138,51 @@ def test_several_folders_give_one_comparison(tmp_path, visit):
     assert page.locator("img").count() == 0
 
 
+def test_a_comparison_tells_namesakes_apart_and_keeps_a_site_that_missed_the_period(tmp_path, visit):
+    folders = [tmp_path / name / "out" for name in "ab"]
+    for folder, start in zip(folders, (MONDAY, MONDAY + 9 * DAY), strict=True):
+        store_tracks(folder, start, DAY, [crosser(start + 9)])
+        save_site(folder)
+    page = visit(passerby.report(folders, last="2024-05-07", out=tmp_path / "both.html").path)
+    assert page.locator("h1").all_text_contents()[1:] == [f"out ({folder})" for folder in folders]
+    assert page.locator(".comparison table >> nth=0").locator("td").all_text_contents()[3::5] == ["1", "–"]
+
+
+def test_names_in_the_scene_do_not_cover_each_other(tmp_path, visit):
+    store_tracks(tmp_path, MONDAY, 60)
+    save_site(tmp_path, line=[GATE, {**KERB, "name": "the kerb beside it"}])
+    upper, lower = sorted(
+        (each.bounding_box() for each in visit(passerby.report(tmp_path).path).locator(".scene text").all()),
+        key=lambda box: box["y"],
+    )
+    assert upper["y"] + 0.8 * upper["height"] < lower["y"]
+
+
+def test_a_run_and_the_editor_keep_the_interval_and_the_weather_of_the_last_report(tmp_path, monkeypatch):
+    site, weather = fortnight(folder := tmp_path / "out"), tmp_path / "weather.csv"
+    weather.write_text("time,wind (m/s)\n2024-05-06 08:00,3\n2024-05-06 09:00,4\n")
+    monkeypatch.chdir(tmp_path)
+    passerby.report(folder, every="1d", weather=weather.name, last="2024-05-07")
+    monkeypatch.chdir(folder)
+
+    def shown():
+        return len(table(folder / "counts.csv")) // 6, (folder / "report.html").read_text("utf-8")
+
+    Counted(folder, folder / "site.toml").recount()
+    intervals, text = shown()
+    assert intervals == 15 and "weather.csv was read" in text
+
+    weather.unlink()
+    with Store.existing(folder) as store:
+        write_outputs(folder, store, site)
+    intervals, text = shown()
+    assert intervals == 15 and "can no longer be used" in text
+
+    assert f"--weather {weather}" in passerby.report(folder).notes[0]
+    intervals, text = shown()
+    assert intervals == 15 * 96 and "Wind and weather" not in text
+
+
 @pytest.mark.parametrize(
     ("videos", "keys"),
     [
@@ -183,6 +229,7 @@ def test_corrections_reach_the_tables_and_keep_their_speeds(tmp_path):
         ("104.0", "wheelchair", False, False),
     ]
     assert "The totals include 3 corrections." in text
+    assert "A reviewer judged" not in text and "go on in <code>passerby draw</code>." in text
 
 
 def test_the_scene_shows_nobody_who_lingered_and_nothing_that_is_blanked(tmp_path):
@@ -201,11 +248,11 @@ def test_the_scene_shows_nobody_who_lingered_and_nothing_that_is_blanked(tmp_pat
 
 
 def test_weather_effects_and_the_last_check_are_shown(tmp_path):
-    fortnight(tmp_path)
-    save_check(tmp_path, Checked("A hand count.", ("Kind", "Count error"), (("cyclist", "-3.0%"),)))
+    site = fortnight(tmp_path)
     effects = Effect("wind", "5 m/s more wind", -12, (-15, -9)), Effect("rain", "Rain", why_not="It never rained.")
     fits = Fit("gate", "cyclist", 300, 162, effects), Fit("gate", "wheelchair", 300, 0, why_not="Too few.")
     with Store.existing(tmp_path) as store:
+        save_check(store, site, Checked("A hand count.", ("Kind", "Count error"), (("cyclist", "-3.0%"),)))
         write_page(tmp_path / "a.html", [contents_of(Study.of(tmp_path), store, weather=WeatherEffects(fits, ()))])
     text = (tmp_path / "a.html").read_text("utf-8")
     assert all(words in text for words in (effects[0].text, "It never rained.", "Too few.", "<td>-3.0%</td>"))

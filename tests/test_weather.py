@@ -102,7 +102,10 @@ def test_too_little_data_gets_a_sentence_and_no_number():
     series, weather = world(30)
     assert "has 0" in fit(drawn(series), replace(weather, times=weather.times + 1e8)).why_not
     assert "crossings" in fit(drawn(series, np.full(720, 1e-3)), weather).why_not
-    dull = replace(weather, wind=weather.wind * 0 + 3, rain=weather.rain * 0, temperature=weather.rain * np.nan)
+    never = replace(weather, rain=weather.rain * np.nan, temperature=weather.rain * np.nan)
+    assert [effect.factor for effect in fit(drawn(series), never).effects] == ["wind"]
+    seldom = np.where(np.arange(len(weather.times)) < 48, 10, np.nan)
+    dull = replace(weather, wind=weather.wind * 0 + 3, rain=weather.rain * 0, temperature=seldom)
     result = fit(drawn(series), dull, date(2024, 1, 25))
     assert [(effect.percent, effect.found) for effect in result.effects] == [(None, False)] * 4
     for effect, words in zip(result.effects, ("cannot tell", "0 of the days", "too few", "6 after"), strict=True):

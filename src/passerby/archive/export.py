@@ -60,9 +60,11 @@ def export(
             return [export_video(store, site, path, first, last, file, blur=blur, progress=progress)]
         if not (site.lines or site.zones):
             raise StoreError(f"The run in {folder} has no line to count; add one with `passerby draw {folder}`.")
+        if not store.size:
+            raise StoreError(f"{folder} holds no footage; run it first.")
         study = Study(store, site, first=first, last=last)
     if not len(study.grid(interval_seconds(every or EVERY)).starts):
-        raise PasserbyError(f"{folder} has no footage in that period; give another --start or --end.")
+        raise PasserbyError(f"{folder} has no dated footage in that period; change or leave out --start and --end.")
     if name == "xlsx":
         return [export_workbook(study, every or EVERY, _file(to, "counts.xlsx"), progress)]
     return (export_parquet if name == "parquet" else export_comptage)(study, every or EVERY, to)

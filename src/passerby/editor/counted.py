@@ -11,7 +11,7 @@ from passerby.editor.questions import Answer, Questions
 from passerby.editor.routes import Guarded, static
 from passerby.editor.traffic import Traffic
 from passerby.errors import PasserbyError, StoreError
-from passerby.reporting.outputs import report
+from passerby.reporting.outputs import recount
 from passerby.site import MAX_SHAPES, Line, Site
 
 
@@ -31,7 +31,7 @@ class Counted:
         """Write the folder's tables and report again, and say so."""
         with self.lock:
             try:
-                notes = report(self.folder, site=site_file).notes
+                _, notes = recount(self.folder, site_file)
             except PasserbyError as error:
                 command = shlex.join(["passerby", "report", str(self.folder)])
                 command += f" --site {shlex.quote(str(site_file))}" if site_file else ""

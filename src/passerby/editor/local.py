@@ -23,7 +23,7 @@ from passerby.editor.pictures import background, clearest
 from passerby.editor.routes import HEADERS, Editor, editor_router
 from passerby.editor.shapes import shapes_of
 from passerby.editor.sitefile import SiteFile
-from passerby.errors import PasserbyError, StoreError, VideoError
+from passerby.errors import PasserbyError, SiteError, StoreError, VideoError
 from passerby.files import Location
 from passerby.site import Site
 from passerby.store import DATABASE, Store
@@ -58,6 +58,8 @@ def draw(path: Location, *, site: Location | None = None, camera: str | None = N
     path, notes = Path(path), list[str]()
     has_run = (path / DATABASE).is_file()
     file = Path(site) if site else path / SITE_FILE if has_run else Path(SITE_FILE)
+    if has_run and not site:
+        _check_not_outdated(path, file)
     counted = Counted(path, file) if has_run else None
     editor = _on_folder(counted, notes) if counted else _on_footage(path, file, camera)
     SiteFile(file, editor.unsaved).read()[0].check_fits(editor.frame().shape[1::-1])
@@ -99,6 +101,20 @@ def _app(editor: Editor, counted: Counted | None, secret: str) -> FastAPI:
         return PlainTextResponse("Open the whole address that `passerby draw` printed.", 403, HEADERS)
 
     return app
+
+
+def _check_not_outdated(folder: Path, file: Path) -> None:
+    """A save makes the file the folder's site, which must not undo a later choice of dates, clock or blanks."""
+    with Store.existing(folder) as store:
+        last = store.site or Site()
+    site = SiteFile(file, last).read()[0]
+    site = site.model_copy(update={"timezone": site.timezone or last.timezone})
+    hidden = last.model_dump(exclude_defaults=True, exclude={"lines", "zones", "ignore", "ground"})
+    if lost := [key for key in hidden if getattr(site, key) != getattr(last, key)]:
+        raise SiteError(
+            f"{folder} was last counted with a site that differs from {file} in {', '.join(lost)}; "
+            "say with --site which file to edit."
+        )
 
 
 def _on_footage(path: Path, file: Path, camera: str | None) -> Editor:

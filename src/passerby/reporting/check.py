@@ -115,17 +115,20 @@ def check(folder: str | Path, labels: str | Path, *, all_files: bool = False) ->
     with Store.existing(folder) as store:
         site = _counting_site(store)
         study = Study(store, site) if is_hand_count(path) else None
-    result = compare_counts(study, path) if study else check_crossings(folder, path, all_files=all_files)
-    try:
-        save_check(Path(folder), result.shown(path.name))
-    except StoreError as error:
-        return replace(result, notes=(*result.notes, f"The report will not show this check. {error}"))
+        result = compare_counts(study, path) if study else check_crossings(folder, path, all_files=all_files)
+        try:
+            save_check(store, site, result.shown(path.name))
+        except StoreError as error:
+            return replace(result, notes=(*result.notes, f"The report will not show this check. {error}"))
     return result
 
 
 def _counting_site(store: Store) -> Site:
+    folder = store.path.parent
     if (site := store.site) is None or not site.lines:
-        raise StoreError(f"The run in {store.path.parent} has counted no line; run it again with --line or --site.")
+        raise StoreError(f"The run in {folder} has counted no line; add one with `passerby draw {folder}`.")
+    if not store.size:
+        raise StoreError(f"{folder} holds no footage; run it first.")
     return site
 
 

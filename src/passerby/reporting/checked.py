@@ -3,15 +3,18 @@
 import hashlib
 from dataclasses import dataclass, replace
 from datetime import date
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
 from passerby.files import write_whole
-from passerby.reporting.tables import CROSSINGS
+from passerby.reporting.verdicts import standing
+from passerby.site import Site
+from passerby.store import Store
+from passerby.store.snapshot import edition
 
 CHECK = "check.json"
+_STALE = "The footage, the lines or the review have changed since then; run `passerby check` again."
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,32 +30,30 @@ class Checked:
 class _Saved(BaseModel):
     version: Literal[1] = 1
     day: date
-    crossings: str
-    """A hash of the table of crossings as it was then."""
+    basis: str
+    """A hash of what the counts then came from: the tracks, the lines, the clock and the review."""
     check: Checked
 
 
-def save_check(folder: Path, check: Checked) -> None:
-    saved = _Saved(day=date.today(), crossings=_hash(folder), check=check)
-    write_whole(folder / CHECK, saved.model_dump_json(indent=2).encode())
+def save_check(store: Store, site: Site, check: Checked) -> None:
+    saved = _Saved(day=date.today(), basis=_basis(store, site), check=check)
+    write_whole(store.path.with_name(CHECK), saved.model_dump_json(indent=2).encode())
 
 
-def last_check(folder: Path) -> Checked | None:
+def last_check(store: Store, site: Site) -> Checked | None:
     """None if the folder was never checked."""
     try:
-        saved = _Saved.model_validate_json((folder / CHECK).read_bytes())
+        saved = _Saved.model_validate_json(store.path.with_name(CHECK).read_bytes())
     except FileNotFoundError:
         return None
     except (OSError, ValidationError):
         return Checked(f"{CHECK} is damaged or was written by a newer Passerby; run `passerby check` again.", (), ())
-    stale = ["The counts have changed since then; run `passerby check` again."] * (saved.crossings != _hash(folder))
+    stale = [_STALE] * (saved.basis != _basis(store, site))
     summary = f"{saved.check.summary.removesuffix('.')}, on {saved.day}."
     return replace(saved.check, summary=summary, notes=(*stale, *saved.check.notes))
 
 
-def _hash(folder: Path) -> str:
-    try:
-        with (folder / CROSSINGS).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return ""
+def _basis(store: Store, site: Site) -> str:
+    lines = [(line.name, line.points) for line in site.lines]
+    sources = edition(store), lines, site.clock_ahead_seconds, list(standing(store.path.parent))
+    return hashlib.sha256(repr(sources).encode()).hexdigest()

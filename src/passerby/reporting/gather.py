@@ -76,7 +76,8 @@ def _gathered(store: Store, snapshot: Snapshot, site: Site, window: Window) -> G
         for kind, intervals in snapshot.watched.items()
         for clock, rows in groupby(intervals, key=lambda row: row[0])
     }
-    kinds, matrix, nothing = tuple(snapshot.watched), site.ground and homography(site.ground), np.empty((0, 2))
+    kinds, nothing = tuple(snapshot.watched), np.empty((0, 2))
+    matrix = homography(site.ground) if site.ground else None
     timelines, sample = [], _Sample(kinds)
     review = Review(store.path.parent, site.lines, snapshot.size)
     margin = np.inf if review.verdicts else HOUR

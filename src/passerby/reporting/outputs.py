@@ -1,18 +1,21 @@
 """Bring all that an output folder shows up to date with its stored tracks."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
 
 from passerby.errors import PasserbyError, SiteError
 from passerby.files import Location
+from passerby.reporting.choices import Choices
 from passerby.reporting.page import write_page
 from passerby.reporting.page.contents import Contents, contents_of
 from passerby.reporting.periods import Moment, Window, interval_seconds
 from passerby.reporting.study import EVERY, Study, Totals
 from passerby.reporting.tables import write_tables
+from passerby.reporting.weather.results import WeatherEffects
 from passerby.site import Site
 from passerby.store import Store
 from passerby.video.recording import UTC_CLOCK
@@ -43,28 +46,52 @@ def write_outputs(
     folder: Path,
     store: Store,
     site: Site,
+    choices: Choices | None = None,
     *,
     problems: Sequence[str] | None = None,
-    every: str = EVERY,
     first: Moment | None = None,
     last: Moment | None = None,
-    weather: Location | None = None,
 ) -> Outputs:
     """Count the stored tracks with `site`, and write the tables and the report.
 
-    `problems` name the footage that could not be read. They are by default those of the folder's latest run.
+    `choices` are by default those that the folder was last given. `problems` name the footage that could not be read,
+    and are by default those of its latest run.
     """
-    study, effects = Study(store, site, first=first, last=last), None
-    if (first or last) and not len(study.grid(interval_seconds(every)).starts):
-        raise PasserbyError(f"{folder} holds no dated footage in that period; change or leave out --from and --to.")
-    if weather is not None:
+    study, chosen, effects = Study(store, site, first=first, last=last), choices or Choices.of(folder), None
+    if chosen.weather:
         from passerby.reporting.weather.effects import weather_effects  # Its statistics take a second to import.
 
-        effects = weather_effects(study, weather)
-    write_tables(folder, study, store, every)
+        try:
+            effects = weather_effects(study, chosen.weather)
+        except PasserbyError as error:
+            if choices:
+                raise
+            # A run must not fail for want of a file that it was not given.
+            effects = WeatherEffects((), (f"The weather file of an earlier report can no longer be used. {error}",))
+    write_tables(folder, study, store, chosen.every)
     contents = contents_of(study, store, problems, effects)
     write_page(folder / REPORT, [contents])
+    chosen.save(folder)
     return Outputs(folder, study.totals, contents)
+
+
+def recount(
+    folder: Path,
+    site: Site | Location | None = None,
+    choices: Choices | None = None,
+    first: Moment | None = None,
+    last: Moment | None = None,
+) -> tuple[Outputs, list[str]]:
+    """Like `write_outputs`, with `site`, if it is given, as the folder's from now on. Gives notes for the user too."""
+    notes, earlier = list[str](), Choices.of(folder).weather
+    with Store.existing(folder) as store:
+        chosen = (store.site or Site()) if site is None else _replacing(store, Site.of(site), notes)
+        outputs = write_outputs(folder, store, chosen, choices, first=first, last=last)
+        if site is not None:
+            store.save_site(chosen)
+    if earlier and not outputs.contents.weather:
+        notes.append(f"The report of {folder} no longer shows the weather; to have it back, add --weather {earlier}.")
+    return outputs, notes
 
 
 def report(
@@ -80,8 +107,8 @@ def report(
     """Count the stored tracks of output folders again, and rewrite their tables and reports. No video is read.
 
     `site` becomes the folder's site. `every` is the interval of the counts, and `first` and `last` bound the period,
-    both days included. With several folders, a report that compares them is written to `out`, by default
-    comparison.html; with one, `out` gets a copy of its report.
+    both days included. Later runs keep `every` and `weather`. With several folders, a report that compares them is
+    written to `out`, by default comparison.html; with one, `out` gets a copy of its report.
     """
     places = [Path(folders)] if isinstance(folders, str | PathLike) else list(dict.fromkeys(map(Path, folders)))
     if not places:
@@ -91,21 +118,35 @@ def report(
     if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
         raise PasserbyError(f"The report is a web page, and {out} is not named like one; end the name in .html.")
     interval_seconds(every)
-    for folder in places:  # So that a mistake is found before any folder is rewritten.
-        with Store.existing(folder) as store:
-            Window.of(store.site or Site(), first, last)
+    # Every folder is asked, so that a mistake is found before any is rewritten.
+    if True not in [_has_period(folder, site, first, last) for folder in places]:
+        named = " or ".join(map(str, places))
+        raise PasserbyError(
+            f"There is no dated footage in that period in {named}; change or leave out --from and --to."
+        )
 
-    sites, notes = [], list[str]()
-    for folder in places:
-        with Store.existing(folder) as store:
-            chosen = (store.site or Site()) if site is None else _replacing(store, Site.of(site), notes)
-            sites.append(write_outputs(folder, store, chosen, every=every, first=first, last=last, weather=weather))
-            if site is not None:
-                store.save_site(chosen)
+    choices = Choices(every=every, weather=None if weather is None else Path(weather))
+    results = [recount(folder, site, choices, first, last) for folder in places]
+    sites, notes = [outputs for outputs, _ in results], [note for _, own in results for note in own]
     if out is None and len(places) == 1:
         return ReportResult(places[0] / REPORT, sites, notes)
-    write_page(path := Path(out or COMPARISON), [each.contents for each in sites])
+    names = Counter(each.contents.name for each in sites)
+    told_apart = [
+        replace(each.contents, name=each.contents.name + f" ({each.folder})" * (names[each.contents.name] > 1))
+        for each in sites
+    ]
+    write_page(path := Path(out or COMPARISON), told_apart)
     return ReportResult(path, sites, notes)
+
+
+def _has_period(folder: Path, site: Site | Location | None, first: Moment | None, last: Moment | None) -> bool:
+    with Store.existing(folder) as store:
+        chosen = (store.site or Site()) if site is None else _replacing(store, Site.of(site), [])
+        window, ahead = Window.of(chosen, first, last), chosen.clock_ahead_seconds
+        return not window.bounded or any(
+            clock == UTC_CLOCK and start - ahead < window.end and end - ahead > window.start
+            for clock, start, end in store.watched()
+        )
 
 
 def _replacing(store: Store, site: Site, notes: list[str]) -> Site:

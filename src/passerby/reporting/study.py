@@ -66,6 +66,7 @@ class Study:
 
     def __init__(self, store: Store, site: Site, *, first: Moment | None = None, last: Moment | None = None) -> None:
         self.folder, self.site, self.zone = store.path.parent, site, site.zone_info
+        self.name = site.name or self.folder.resolve().name
         self.window = Window.of(site, first, last)
         found = gather(store, site, self.window)
         self.size, self.kinds, self.timelines, self.paths = found.size, found.kinds, found.timelines, found.paths

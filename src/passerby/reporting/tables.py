@@ -12,7 +12,6 @@ from passerby.reporting import summaries
 from passerby.reporting.alerts import ALERTS, alerts
 from passerby.reporting.study import EVERY, Study
 from passerby.store import Store
-from passerby.track.path import Track
 
 CROSSINGS = "crossings.csv"
 COUNTS = "counts.csv"
@@ -20,9 +19,6 @@ COUNTS = "counts.csv"
 _FORMULA = r"^(\s*[=+\-@])"
 """A text that a spreadsheet would run. It gets an apostrophe in front."""
 _SECONDS, _MILLISECONDS = "%Y-%m-%dT%H:%M:%S%:z", "%Y-%m-%dT%H:%M:%S%.3f%:z"
-
-Batches = Iterable[tuple[str, list[Track]]]
-"""Whole tracks with their clock. All the batches of one clock come together."""
 
 
 def write_tables(folder: Path, study: Study, store: Store, every: str = EVERY) -> None:

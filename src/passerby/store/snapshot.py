@@ -95,6 +95,12 @@ class Snapshot:
             yield batch
 
 
+def edition(store: Store) -> tuple[int, int]:
+    """Changes whenever tracks are added or replaced."""
+    [(chunks, newest)] = store._rows("SELECT count(*), ifnull(max(id), 0) FROM chunks")
+    return chunks, newest
+
+
 def _split(batch: Sequence[tuple[_Chunk, Sequence[Any]]], loose: deque[_Pieces]) -> Bundle:
     """Bundle the tracks that cannot continue in another chunk, and add each chunk's other tracks to `loose`."""
     lengths, times, boxes, votes = (

@@ -45,8 +45,9 @@ def export_comptage(study: Study, every: str, to: Path) -> list[Path]:
             "Comptage files need dates, and some footage has none; give its start in the site file, and run it again."
         )
     [timeline], grid = study.timelines, study.grid(length)
-    name = site.name or study.folder.resolve().name
-    site_id, [began, ended] = _id(name), _texts(np.array([grid.starts[0], grid.ends[-1]]), study)
+    # Sites with no name are likely to have folders of the same name.
+    site_id = _id(site.name or f"{study.name} {site.latitude} {site.longitude}")
+    began, ended = _texts(np.array([grid.starts[0], grid.ends[-1]]), study)
     permanent = grid.ends[-1] - grid.starts[0] >= 365 * DAY
     crossings = study.crossings.partition_by("line", "direction", "kind", as_dict=True)
 
@@ -79,7 +80,7 @@ def export_comptage(study: Study, every: str, to: Path) -> list[Path]:
                 count = pl.when(pl.Series(watched | (counts > 0))).then(pl.Series(counts))
                 measures.append(periods.with_columns(channel_id=pl.lit(channel_id), count=count))
 
-    place = {"site_id": site_id, "site_name": name, "xlong": site.longitude, "ylat": site.latitude}
+    place = {"site_id": site_id, "site_name": study.name, "xlong": site.longitude, "ylat": site.latitude}
     tables = {
         "site": pl.DataFrame([place]).with_columns(pl.col("xlong", "ylat").cast(pl.Decimal(9, 6))),
         "channel": pl.DataFrame(channels, infer_schema_length=None),

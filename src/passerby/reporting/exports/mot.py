@@ -1,7 +1,7 @@
 """Tracks as MOTChallenge text files."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,6 @@ from passerby.boxes import Array
 from passerby.errors import VideoError
 from passerby.files import replacing, writing
 from passerby.kinds import COUNTED
-from passerby.reporting.tables import Batches
 from passerby.store import Store
 from passerby.track.path import Track
 from passerby.video.probe import frame_times
@@ -22,7 +21,7 @@ from passerby.video.recording import Recording
 _ROUNDING_SECONDS = 1e-3
 
 
-def export_mot(store: Store, batches: Batches, to: str | Path) -> list[Path]:
+def export_mot(store: Store, batches: Iterable[tuple[str, list[Track]]], to: str | Path) -> list[Path]:
     """Write a file for each video into the folder `to`, with a row for every frame of each counted road user."""
     folder, videos = Path(to), store.recordings()
     numbers = {video: number for number, video in enumerate(videos)}

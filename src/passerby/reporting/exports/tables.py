@@ -36,7 +36,7 @@ def export_workbook(study: Study, every: str, to: Path, progress: Progress) -> P
         tables["days"] = days.select(pl.col("start").dt.date().alias("day"), *study.names.columns, "count", "coverage")
     tables |= _tables(study, every)
     about = {
-        "Site": study.site.name or study.folder.resolve().name,
+        "Site": study.name,
         "Times": f"On the clock in {study.zone}. utc_offset, in hours, tells the two apart where an hour repeats.",
         "Coverage": "The share of an interval that was watched. Counts are not scaled up for the rest.",
         "Empty counts": "Nothing was watched, which is not the same as zero.",

@@ -91,7 +91,7 @@ def contents_of(
     with suppress(ModelError):  # Without one there is no picture, and all the rest stands.
         model = SiteModel.load(study.folder / MODEL)
     return Contents(
-        site.name or study.folder.resolve().name,
+        study.name,
         str(study.zone),
         kinds,
         [(line.name, line.direction_names) for line in site.lines],

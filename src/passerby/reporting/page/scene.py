@@ -1,7 +1,7 @@
 """The empty scene, and the shapes that the report draws over it."""
 
 from base64 import b64encode
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ WIDTH = 800
 """Of the drawing, whatever that of the picture, so that strokes and letters have one size."""
 _PATH_POINTS = 40
 _OPENING_SECONDS, _LINGERING = 60.0, 0.3
-_MARGIN, _LETTER = 14, 8.5
+_MARGIN, _LETTER, _ROW = 14, 8.5, 22
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +83,19 @@ def scene_of(study: Study, store: Store, model: SiteModel | None) -> Scene:
         arrows,
         [_path(np.multiply(zone.points, gain)) + "Z" for zone in site.zones],
         _path(np.multiply(site.ground.points, gain)) + "Z" if site.ground else "",
-        labels,
+        _apart(labels, height),
     )
+
+
+def _apart(labels: list[Label], height: int) -> list[Label]:
+    """Each label on the nearest row where it covers none of those before it."""
+    placed: list[Label] = []
+    for label in labels:
+        beside = [each.y for each in placed if abs(each.x - label.x) < len(each.text + label.text) * _LETTER / 2]
+        rows = (label.y + step * _ROW for step in (0, -1, 1, -2, 2, -3, 3))
+        free = (y for y in rows if _MARGIN <= y <= height - _MARGIN and all(abs(y - at) > _ROW - 1 for at in beside))
+        placed.append(replace(label, y=next(free, label.y)))
+    return placed
 
 
 def _emptied(background: Array, store: Store, size: Size) -> Array:

@@ -78,7 +78,7 @@ def trust_of(study: Study, store: Store, problems: Sequence[str] | None) -> Trus
         ", ".join(study.detectors),
         Agreement.pooled(list(store.audits().values())),
         list(dict.fromkeys([*problems, *(message for _, message in store.problems())])),
-        last_check(study.folder),
+        last_check(store, study.site),
         _adjustments(study, watched),
     )
 

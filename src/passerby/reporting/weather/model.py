@@ -73,7 +73,9 @@ def fit(series: Series, weather: Weather, changed_on: date | None = None) -> Fit
         terms |= change.terms()
     model = rows.regress(terms, rows.days, SEASON_DAYS, np.ones(len(rows.days), bool))
     effects = [*_weather_effects(rows, model), *(change.effects(model) if change else ())]
-    return Fit(series.line, series.kind, hours, crossings, tuple(effects))
+    given = {"wind": weather.wind, "rain": weather.rain, "temperature": weather.temperature}
+    absent = {name for name, values in given.items() if np.isnan(values).all()}
+    return Fit(series.line, series.kind, hours, crossings, tuple(each for each in effects if each.factor not in absent))
 
 
 def _hourly(series: Series, weather: Weather) -> tuple[dict[str, Array], Array]:

@@ -82,7 +82,8 @@ def read_weather(path: Path, local: tzinfo, within: tuple[date, date] | None = N
 
     clock = "the offsets that it gives" if all(moment.tzinfo for moment in moments) else str(zone)
     units = ", ".join(f"{name} in {unit_of(header, name)[0]}" for name in _columns(header) if name in header.headings)
-    notes = [f"{path.name} was read with times in {clock}, {units}; rain is that of the hour before each time."]
+    rainy = "; rain is that of the hour before each time" * (_columns(header)[2] in header.headings)
+    notes = [f"{path.name} was read with times in {clock}, {units}{rainy}."]
     if (unplaced := np.flatnonzero(np.isnan(times))).size:
         notes.append(
             f"Line {rows[unplaced[0]].line} of {path.name} was left out, with any others like it: "
