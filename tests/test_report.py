@@ -104,7 +104,8 @@ def test_names_stay_text_on_a_phone_and_in_every_table(tmp_path, visit):
     line = {**GATE, "name": HOSTILE, "directions": {"right": HOSTILE}}
     site = fortnight(tmp_path, name=HOSTILE, line=[line, KERB], zone=[{**STOP, "name": HOSTILE}], ground=GROUND)
     with Store.existing(tmp_path) as store:
-        write_outputs(tmp_path, store, site, problems=[HOSTILE])
+        store.note_unreadable([("bad.mp4", HOSTILE)], ())
+        write_outputs(tmp_path, store, site)
     page = visit(tmp_path / "report.html", 360)
     assert page.inner_text("h1") == page.inner_text(".facts li >> nth=-1") == HOSTILE
     assert page.locator("img").count() == 0

@@ -11,9 +11,9 @@ from pathlib import Path
 from passerby.archive.clips import Clip
 from passerby.archive.history import History
 from passerby.archive.seams import JOIN_SECONDS, Repeats
-from passerby.archive.wording import some
 from passerby.boxes import Size
 from passerby.errors import VideoError
+from passerby.phrases import some
 from passerby.site import Site
 from passerby.video.clock import start_at
 from passerby.video.fold import Twofold, unfold

@@ -84,13 +84,14 @@ def run(
                 notes.append(f"The detector was {method.detector}, as last in this folder; --detector chooses another.")
             elif not method.student and wanted is None:
                 notes.append(f"The teacher did the detecting, since {method.lesson.why_no_student}.")
+        names = {recording.name for recording in footage.recordings}
+        store.note_unreadable(footage.unreadable, names)
+        store.save_site(chosen)  # Before the long part, during which the editor may save another.
         counting, began = Counting(folder, store, mentor, workers, cluster, progress), time.monotonic()
         counting.update(chunks, orders)
         store.add_quiet(footage.quiet)
-        names = {recording.name for recording in footage.recordings}
         problems = [message for _, message in footage.unreadable] + [m for n, m in store.problems() if n in names]
-        totals = write_outputs(folder, store, chosen, problems=problems).totals
-        store.save_site(chosen)
+        totals = write_outputs(folder, store, store.site or chosen).totals
 
         if unseen := [f"{kind.label}s" for kind in COUNTED if kind not in store.kinds()]:
             notes.append(f"This detector cannot see {' or '.join(unseen)}, so they have no counts.")

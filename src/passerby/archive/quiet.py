@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from passerby.archive.clips import Clip
 from passerby.archive.history import History
-from passerby.archive.wording import some
+from passerby.phrases import some
 from passerby.video.coverage import Interval
 from passerby.video.recording import UTC_CLOCK, Recording
 

@@ -12,8 +12,8 @@ from passerby.archive.history import History
 from passerby.archive.quiet import quiet_gaps
 from passerby.archive.seams import join
 from passerby.archive.sorting import by_name, by_picture
-from passerby.archive.wording import some
 from passerby.errors import VideoError
+from passerby.phrases import some
 from passerby.site import Site
 from passerby.video.files import find_files
 from passerby.video.recording import UTC_CLOCK, Recording

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from passerby.phrases import several
 from passerby.progress import COUNTING, Progress
 
 if TYPE_CHECKING:
@@ -29,10 +30,6 @@ def say(text: str) -> None:
 
 def warn(text: str) -> None:
     _errors.print(text, soft_wrap=True)
-
-
-def several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 @contextmanager
@@ -91,7 +88,7 @@ def show_run(result: "RunResult") -> None:
     for note in result.notes:
         say(note)
     if result.totals:
-        say(f"Quarter-hour counts are in {result.folder / 'counts.csv'}, and each crossing in crossings.csv beside it.")
+        say(f"The counts are in {result.folder / 'counts.csv'}, and each crossing in crossings.csv beside it.")
     else:
         say(f"The tracks are stored. To count them, add --line X1,Y1,X2,Y2, or use `passerby draw {result.folder}`.")
     say(f"The report is {result.folder / 'report.html'}.")

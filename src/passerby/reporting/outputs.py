@@ -1,7 +1,7 @@
 """Bring all that an output folder shows up to date with its stored tracks."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from os import PathLike
@@ -48,14 +48,12 @@ def write_outputs(
     site: Site,
     choices: Choices | None = None,
     *,
-    problems: Sequence[str] | None = None,
     first: Moment | None = None,
     last: Moment | None = None,
 ) -> Outputs:
     """Count the stored tracks with `site`, and write the tables and the report.
 
-    `choices` are by default those that the folder was last given. `problems` name the footage that could not be read,
-    and are by default those of its latest run.
+    `choices` are by default those that the folder was last given.
     """
     study, chosen, effects = Study(store, site, first=first, last=last), choices or Choices.of(folder), None
     if chosen.weather:
@@ -69,7 +67,7 @@ def write_outputs(
             # A run must not fail for want of a file that it was not given.
             effects = WeatherEffects((), (f"The weather file of an earlier report can no longer be used. {error}",))
     write_tables(folder, study, store, chosen.every)
-    contents = contents_of(study, store, problems, effects)
+    contents = contents_of(study, store, effects)
     write_page(folder / REPORT, [contents])
     chosen.save(folder)
     return Outputs(folder, study.totals, contents)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -48,6 +48,16 @@ class Store(Database):
 
     def save_site(self, site: Site) -> None:
         self._rows("REPLACE INTO settings VALUES ('site', ?)", site.model_dump_json(by_alias=True))
+
+    def unreadable(self) -> dict[str, str]:
+        """A sentence for each file, by name, that no run has been able to read."""
+        rows = self._rows("SELECT value FROM settings WHERE key = 'unreadable'")
+        return json.loads(rows[0][0]) if rows else {}
+
+    def note_unreadable(self, files: Iterable[tuple[str, str]], read: Container[str]) -> None:
+        """Add names and sentences, and forget the files that have now been `read`."""
+        kept = {name: message for name, message in self.unreadable().items() if name not in read}
+        self._rows("REPLACE INTO settings VALUES ('unreadable', ?)", json.dumps(kept | dict(files)))
 
     @property
     def size(self) -> Size | None:

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from passerby.boxes import Array, Size, iou, touches_edge
+from passerby.track.link import chains
 from passerby.track.trail import Trail
 
 _WINDOW_SECONDS, _LEAST_SIGHTINGS = 1.2, 3
@@ -23,15 +24,44 @@ def cut_at_swaps(trails: Sequence[Trail], size: Size) -> list[Trail]:
     spans = np.array([trail.times[[0, -1]] for trail in trails]).reshape(-1, 2)
     cuts: list[list[float]] = [[] for _ in trails]
     for index, trail in enumerate(trails):
-        for time, gap in _changes(trail):
-            box = trail.at(np.array([time]))
-            present = np.flatnonzero((spans[:, 0] < time) & (time < spans[:, 1])).tolist()
-            met = [other for other in present if iou(box, trails[other].at(np.array([time])))[0, 0] > _MEETING]
+        for time, gap in _changes(trail) if len(trail.times) >= 2 * _LEAST_SIGHTINGS else ():
+            box = _box_at(trail, time)[None]
+            present = np.flatnonzero((spans[:, 0] < time) & (time < spans[:, 1]))
+            boxes = np.array([_box_at(trails[other], time) for other in present])
+            met = present[iou(box, boxes)[0] > _MEETING].tolist()
             if len(met) > 1 or gap > _LOST_SECONDS or touches_edge(box, size)[0]:
                 for other in met:
                     if other == index or all(abs(time - cut) > 0.4 for cut in cuts[other]):
                         cuts[other].append(time)
-    return [piece for trail, times in zip(trails, cuts, strict=True) for piece in _pieces(trail, times)]
+    if not any(cuts):
+        return list(trails)
+    # A cut that linking makes no use of would only lose someone, unless it is where people come and go.
+    pieces = [(index, piece) for index, trail in enumerate(trails) for piece in _pieces(trail, cuts[index])]
+    groups = chains([piece for _, piece in pieces], size)
+    relinked: list[list[float]] = [[] for _ in trails]
+    for first, second in (pair for group in groups for pair in pairwise(group)):
+        (one, before), (other, after) = pieces[first], pieces[second]
+        if one != other or second != first + 1:
+            relinked[one].append(before.times[-1])
+            relinked[other].append(after.times[0])
+    kept = []
+    for trail, times, ends in zip(trails, cuts, relinked, strict=True):
+        useful = [t for t in times if _is_beside(trail, t, ends) or touches_edge(_box_at(trail, t), size)]
+        kept += _pieces(trail, useful)
+    return kept
+
+
+def _is_beside(trail: Trail, cut: float, ends: Sequence[float]) -> bool:
+    """Whether one of the pieces that a cut makes ends or begins at one of these times."""
+    before = trail.times[trail.times < cut - _TRIMMED_SECONDS][-1:]
+    after = trail.times[trail.times > cut + _TRIMMED_SECONDS][:1]
+    return bool(np.isin([*before, *after], ends).any())
+
+
+def _box_at(trail: Trail, time: float) -> Array:
+    after = trail.times.searchsorted(time)
+    share = (time - trail.times[after - 1]) / (trail.times[after] - trail.times[after - 1])
+    return (1 - share) * trail.boxes[after - 1] + share * trail.boxes[after]
 
 
 def _changes(trail: Trail) -> list[tuple[float, float]]:

@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 
 from passerby.files import write_whole
+from passerby.phrases import several
 from passerby.reporting.gather import PATHS
 from passerby.reporting.page import wording
 from passerby.reporting.page.contents import Contents
@@ -38,7 +39,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    filters = wording.number, wording.mean, wording.percent, wording.several, wording.duration, wording.day, np.nansum
+    filters = wording.number, wording.mean, wording.percent, several, wording.duration, wording.day, np.nansum
     templates.filters |= {each.__name__: each for each in filters}
     templates.globals |= {"PEOPLE": wording.PEOPLE, "PATHS": PATHS, "WIDTH": WIDTH, "between": wording.between}
     return templates

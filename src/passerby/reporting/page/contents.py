@@ -1,6 +1,5 @@
 """All that the report says of one site."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +9,7 @@ import numpy as np
 
 from passerby.boxes import Array
 from passerby.errors import ModelError
+from passerby.phrases import several
 from passerby.reporting import summaries
 from passerby.reporting.averages import Days, busiest_hour
 from passerby.reporting.page import figures, wording
@@ -69,10 +69,8 @@ class Contents:
     weather: WeatherEffects | None
 
 
-def contents_of(
-    study: Study, store: Store, problems: Sequence[str] | None = None, weather: WeatherEffects | None = None
-) -> Contents:
-    site, days, trust = study.site, Days.of(study), trust_of(study, store, problems)
+def contents_of(study: Study, store: Store, weather: WeatherEffects | None = None) -> Contents:
+    site, days, trust = study.site, Days.of(study), trust_of(study, store)
     kinds = [kind.label for kind in study.kinds]
     totals = np.reshape(list(study.totals.values()), (len(site.lines), 2, len(kinds))).astype(int)
     hours = int(days.hours_seen.any(axis=1).sum())
@@ -115,15 +113,13 @@ def contents_of(
 def _cards(study: Study, totals: Array, daily: Array | None, days: Days, trust: Trust) -> list[Card]:
     cards, lines = [], len(study.site.lines)
     if lines and trust.watched:
-        cards.append(
-            Card("Crossings", wording.number(totals.sum()), f"Both ways, over {wording.several(lines, 'line')}")
-        )
+        cards.append(Card("Crossings", wording.number(totals.sum()), f"Both ways, over {several(lines, 'line')}"))
     elif study.site.zones and trust.watched:
-        zones = wording.several(len(study.site.zones), "zone")
+        zones = several(len(study.site.zones), "zone")
         cards.append(Card("Visits", wording.number(len(study.stays)), f"To {zones}"))
     if daily is not None:
         hours = days.hours_seen.any(axis=1).sum()
-        remark = f"Over {wording.several(len(days.dates), 'day')}"
+        remark = f"Over {several(len(days.dates), 'day')}"
         if hours < 24:
             remark += f", in the {hours} hours of the day that were watched"
         elif days.watched.max(axis=-1).sum() < 0.999 * days.lengths.sum():
@@ -131,7 +127,7 @@ def _cards(study: Study, totals: Array, daily: Array | None, days: Days, trust: 
         cards.append(Card("Daily average", wording.mean(np.nansum(daily)), remark))
     if busiest := busiest_hour(study):
         start, end = (datetime.fromtimestamp(busiest[0] + later, study.zone) for later in (0, HOUR))
-        remark = f"{wording.several(busiest[1], 'crossing')} on {wording.day(start)}"
+        remark = f"{several(busiest[1], 'crossing')} on {wording.day(start)}"
         if daily is not None and len(days.dates) >= _WEEK_DAYS:
             profile = np.nansum(days.profile(), axis=(1, 2, 3))
             remark = f"{wording.mean(profile.max())} on average. Busiest of all: {remark}, from {start:%H:%M}"

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from passerby.boxes import Array
+from passerby.phrases import several
 from passerby.reporting import summaries
 from passerby.reporting.averages import Days
 from passerby.reporting.page import wording
@@ -91,7 +92,7 @@ def calendar(days: Days, study: Study) -> Figure:
                 style, text = "outage", "not watched"
                 if share:
                     style = f"shade{np.searchsorted(limits, count, 'right')}" + " partial" * (not complete)
-                    text = f"{wording.several(int(count), 'crossing')}, {wording.percent(share)} watched"
+                    text = f"{several(int(count), 'crossing')}, {wording.percent(share)} watched"
             cells.append({"day": date.day, "style": style, "text": f"{wording.day(date)}: {text}"})
         months.append({"name": f"{month.item():%B %Y}", "offset": month.item().weekday(), "days": cells})
     return {"months": months, "limits": limits.tolist()}

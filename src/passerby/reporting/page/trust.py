@@ -1,8 +1,5 @@
 """What a reader needs to judge the counts: the time that was watched, and how well."""
 
-import json
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,7 +13,6 @@ from passerby.reporting.page import wording
 from passerby.reporting.periods import DAY, without
 from passerby.reporting.study import LONGEST_OUTAGE_DAYS, Study
 from passerby.store import Store
-from passerby.store.names import SUMMARY
 from passerby.video.coverage import merge
 
 _LISTED_OUTAGES, _SHORTEST_OUTAGE = 5, 1.0
@@ -45,8 +41,7 @@ class Trust:
         return min(self.watched / self.seconds, 1) if self.seconds else 0.0
 
 
-def trust_of(study: Study, store: Store, problems: Sequence[str] | None) -> Trust:
-    """`problems` are those of a run that has not written its summary yet."""
+def trust_of(study: Study, store: Store) -> Trust:
     period, seconds, watched, gaps = None, 0.0, 0.0, np.empty((0, 2))
     for timeline in study.timelines:
         seen = np.array(merge(pair for each in timeline.watched.values() for pair in each.tolist())).reshape(-1, 2)
@@ -63,10 +58,6 @@ def trust_of(study: Study, store: Store, problems: Sequence[str] | None) -> Trus
         )
         for start, end in sorted(gaps[np.argsort(-np.diff(gaps)[:, 0], kind="stable")[:_LISTED_OUTAGES]].tolist())
     ]
-    if problems is None:
-        problems = []
-        with suppress(OSError, ValueError, KeyError, TypeError):  # A live node's folder has no summary.
-            problems = list(map(str, json.loads((study.folder / SUMMARY).read_bytes())["problems"]))
     return Trust(
         period,
         sum(not timeline.dated for timeline in study.timelines),
@@ -77,7 +68,7 @@ def trust_of(study: Study, store: Store, problems: Sequence[str] | None) -> Trus
         store.faults(),
         ", ".join(study.detectors),
         Agreement.pooled(list(store.audits().values())),
-        list(dict.fromkeys([*problems, *(message for _, message in store.problems())])),
+        list(dict.fromkeys([*store.unreadable().values(), *(message for _, message in store.problems())])),
         last_check(store, study.site),
         _adjustments(study, watched),
     )

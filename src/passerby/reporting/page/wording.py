@@ -30,10 +30,6 @@ def percent(share: float) -> str:
     return f"{math.floor(share * 1000 + 0.05) / 10:g}%"
 
 
-def several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return NOTHING

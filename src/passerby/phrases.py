@@ -1,6 +1,10 @@
-"""Lists within sentences."""
+"""Lists and numbers within sentences."""
 
 from collections.abc import Sequence
+
+
+def several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def some(items: Sequence[str], most: int = 3) -> str:
