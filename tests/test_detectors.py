@@ -93,10 +93,23 @@ def test_training_refuses_what_it_cannot_do_before_it_starts(trained, tmp_path):
         ("snow", {"to": tmp_path}, "is a folder"),
         ("snow", {"to": trained[0] / "x"}, "Cannot write"),
         ("hog", {"label": "cyclist"}, "only pedestrians"),
+        ("kinds", {}, "No box is labelled 'wheelchair'.*--label wheelchair if"),
+        ("kinds", {"label": "chair"}, "No box is labelled 'chair'"),
     ):
         with pytest.raises(PasserbyError, match=words):
             passerby.train(method, trained[0].parent, **{"to": tmp_path / "model"} | options)
     assert not any(tmp_path.iterdir())
+
+
+def test_another_name_for_the_kind_is_not_background(trained, tmp_path, monkeypatch):
+    def train_snow(stills, label, progress):
+        assert {(still.labels, len(still.boxes), len(still.unsure)) for still in stills} == {(("cyclist",), 1, 1)}
+        return Trained("snow", {})
+
+    monkeypatch.setattr("passerby.training.snow.train_snow", train_snow)
+    table = trained[0].with_name("renamed.csv")
+    table.write_text(trained[0].with_name("boxes.csv").read_text().replace("person", "bike"))
+    assert passerby.train("snow", table, to=tmp_path / "model", label="cyclist").path.exists()
 
 
 def test_snow_counts_cyclists_and_gives_no_count_of_what_it_cannot_see(trained, video, tmp_path):
@@ -195,6 +208,7 @@ def test_a_wrong_or_damaged_file_is_refused(trained, tmp_path):
         ("legs.xml", b"<opencv_storage><cascade/></opencv_storage>", "legs.xml.*train haar"),
         ("yolo.onnx", whole[:5000], "yolo.onnx is damaged"),
         ("kinds.safetensors", None, "not a detector"),
+        ("yolo.pt", b"PK", "export it to ONNX"),
         ("missing.onnx", None, "no model file"),
     ):
         if content is not None:
@@ -259,6 +273,8 @@ def test_an_export_that_cannot_be_understood_is_refused(tmp_path):
         choose(export(tmp_path / "unnamed.onnx", classes=3))
     with pytest.raises(PasserbyError, match="no class called person"):
         choose(export(tmp_path / "pets.onnx", names=["cat", "dog"]))
+    with pytest.raises(PasserbyError, match="smaller size"):
+        choose(export(tmp_path / "huge.onnx", side=64_000))
 
 
 def test_an_export_counts_as_the_detector_or_as_the_teacher(tmp_path):

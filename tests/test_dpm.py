@@ -8,11 +8,15 @@ import pytest
 from scipy.optimize import minimize
 
 from passerby.boxes import NOBODY, centres, iou, share_inside
+from passerby.crew import Crew
 from passerby.detect.dpm import Dpm
 from passerby.detect.dpm_model import BIAS_FEATURE, DEPTH, Component, mirror
+from passerby.detect.teacher import Teacher
 from passerby.detect.trained import Trained
 from passerby.errors import LabelError, ModelError
 from passerby.kinds import Kind
+from passerby.rules.masks import Masks
+from passerby.scene.model import Choice
 from passerby.scene.perspective import Perspective
 from passerby.scene.view import Look, View
 from passerby.training.dpm import train_dpm
@@ -108,6 +112,15 @@ def test_only_the_regions_are_searched(trained, guided):
     assert ((centres(parts[0]) > boxes[0, :2]) & (centres(parts[0]) < boxes[0, 2:])).all()
     assert np.isnan(parts[2]).all()
     assert not len(detector.detect(look_at(view, [])))
+
+
+def test_the_tracker_gets_its_parts_with_no_perspective(trained, monkeypatch):
+    given = {}
+    monkeypatch.setattr("passerby.pipeline.Carrier", lambda tracker, **options: given.update(options))
+    crew, look = Crew(None, Teacher(), Choice("dpm", (trained.to_bytes(),))), look_at(View.open(SIZE), [0, 0, *SIZE])
+    crew.start(look.frame, Masks())
+    crew.detector.detect(look)
+    assert (share_inside(given["parts_of"](RIGHT[None])[0], RIGHT[None]) > 0.5).all()
 
 
 @pytest.mark.parametrize(("perspective", "count"), [(Perspective(0, 0.5, 40, 100), 2), (Perspective.flat(35), 0)])

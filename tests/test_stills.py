@@ -70,7 +70,20 @@ def coco_beside(root):
     coco(root, "{split}/_annotations.coco.json", "{split}/{name}.png")
 
 
-@pytest.mark.parametrize("make", [table, yolo, darknet, coco, coco_beside])
+def yolo_among_plots(root):
+    yolo(root, "JPEGImages/{split}/{name}.png", "Labels/{split}/{name}.txt")
+    write(root / "runs" / "train_batch0.jpg")
+
+
+def table_of_subfolders(root):
+    """With one picture named in two ways."""
+    for name, split in SPLITS.items():
+        write(root / "images" / split / f"{name}.png")
+    rows = "train/a.png,person,10,20,30,60", "images/train/a.png,cyclist,50,10,90,50", "val/c.png,person,0,0,20,40"
+    write(root / "Boxes.csv", "\n".join(["image,label,x1,y1,x2,y2", *rows, "train/b.png,,,,,"]))
+
+
+@pytest.mark.parametrize("make", [table, table_of_subfolders, yolo, yolo_among_plots, darknet, coco, coco_beside])
 def test_every_format_gives_the_same_stills(tmp_path, make):
     make(tmp_path / "test set")
     stills = {still.path.stem: still for still in read_stills([tmp_path / "test set"] * 2)}
@@ -81,6 +94,24 @@ def test_every_format_gives_the_same_stills(tmp_path, make):
     assert stills["a"].unsure.tolist() == [[1, 2, 4, 6]] * (make in (coco, coco_beside))
     assert stills["a"].rgb()[0, 0].tolist() == [200, 0, 0]
     assert stills["a"].grey().shape == (80, 100)
+
+
+def test_a_set_may_be_named_by_its_file_and_a_lone_test_split_is_trained_on(tmp_path):
+    yolo(tmp_path / "yolo")
+    assert len(read_stills([tmp_path / "yolo" / "data.yaml"])) == 3
+    coco(tmp_path)
+    train, val = (tmp_path / "annotations" / f"instances_{split}2017.json" for split in ("train", "val"))
+    assert [read_stills(files)[-1].held_back for files in ([val], [train, val])] == [False, True]
+
+
+def test_labels_that_do_not_go_with_their_pictures_are_refused(tmp_path):
+    yolo(tmp_path)
+    (tmp_path / "labels" / "train").rename(tmp_path / "labels" / "training")
+    with pytest.raises(LabelError, match=r"train has no labels.*training have no pictures"):
+        read_stills([tmp_path])
+    write(tmp_path / "boxes.csv", "image,label,x1,y1,x2,y2\ntrain/a.png,person,200,10,240,90")
+    with pytest.raises(LabelError, match=r"a.png is 100×80.*outside"):
+        read_stills([tmp_path])[0].grey()
 
 
 def test_with_no_split_the_same_few_are_held_back_whatever_the_order(tmp_path):

@@ -50,7 +50,7 @@ def train(
     """Train "snow", "hog", "haar", "dpm" or "kinds" on folders of labelled pictures, and save it in the file `to`.
 
     `label` says which boxes to learn, and `options` go to the method's trainer. "kinds" also learns from the review
-    of an output folder, and is saved in that folder unless `to` is given. With no `to`, no file is ever replaced.
+    of an output folder, and is saved in that folder unless `to` is given. Otherwise a new name is chosen.
     """
     if method not in (*_USUAL, "kinds"):
         raise PasserbyError(f"There is no method called {method!r}; choose {', '.join(_USUAL)} or kinds.")
@@ -63,11 +63,13 @@ def train(
     _check_writable(path)
     stills = read_stills(place for place in places if place not in runs)
     if method == "kinds":
-        label = folded(label or Kind.WHEELCHAIR.label)
+        label = _seated_label(stills, label)
         trained = _train_kinds(stills, runs, label, progress, options)
     else:
         label = _label(stills, label, method)
-        trained = trainer(stills, label=label, progress=progress, **options)
+        # Sets that are used together may have different names for one kind.
+        namesakes = {name for name, kind in LABELS.items() if kind == LABELS[label] and name != label}
+        trained = trainer([still.doubting(namesakes) for still in stills], label=label, progress=progress, **options)
     trained.save(path)
     return TrainResult(path, label, trained.options, trained.report)
 
@@ -95,12 +97,25 @@ def _label(stills: Sequence[Still], given: str | None, method: str) -> str:
     usual = [label for label in countable if LABELS[label] == _USUAL[method]]
     label = folded(given) if given else usual[0] if usual else countable[0] if len(countable) == 1 else None
     if label not in counts or label is None:
-        known = ", ".join(f"{name[:40]!r} ({count:,})" for name, count in counts.most_common(12)) or "no boxes"
-        cause = f"No box is labelled {label!r}" if label else "It is not clear which boxes to learn"
-        raise LabelError(f"{cause}; choose with --label among those that the pictures have: {known}.")
+        raise _no_such(label, counts)
     if kind_of(label) != Kind.PEDESTRIAN and method in ("hog", "haar"):
         raise LabelError(f"The fusion finds only pedestrians; train snow or dpm for {label!r}.")
     return label
+
+
+def _seated_label(stills: Sequence[Still], given: str | None) -> str:
+    """Every other box teaches what a wheelchair user is not, so a mistaken name would turn the lesson round."""
+    counts = Counter(label for still in stills for label in still.labels)
+    label = folded(given or Kind.WHEELCHAIR.label)
+    if counts and label not in counts and not (given and label == Kind.WHEELCHAIR.label):
+        raise _no_such(label, counts, ", or give --label wheelchair if they show no wheelchair user")
+    return label
+
+
+def _no_such(label: str | None, counts: Counter[str], otherwise: str = "") -> LabelError:
+    known = ", ".join(f"{name[:40]!r} ({count:,})" for name, count in counts.most_common(12)) or "no boxes"
+    cause = f"No box is labelled {label!r}" if label else "It is not clear which boxes to learn"
+    return LabelError(f"{cause}; choose with --label among those that the pictures have: {known}{otherwise}.")
 
 
 def _train_kinds(

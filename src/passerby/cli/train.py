@@ -63,7 +63,9 @@ def kinds(
     to: Annotated[
         Path | None, typer.Option(metavar="FILE", help="[default: kinds.safetensors in the output folder]")
     ] = None,
-    label: Annotated[str, typer.Option(metavar="NAME", help="The boxes that hold wheelchair users.")] = "wheelchair",
+    label: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The boxes that hold wheelchair users. [default: wheelchair]")
+    ] = None,
     teacher: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of weights, to download nothing.")
     ] = None,

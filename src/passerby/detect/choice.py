@@ -61,6 +61,8 @@ def _from_file(path: Path) -> Choice:
         raise PasserbyError(
             f"There is no detector called {str(path)!r}; choose student, teacher, snow or hog-haar, or name a file."
         )
+    if path.suffix.lower() in (".pt", ".pth"):
+        raise ModelError(f"{path} is a PyTorch file, which could run code; export it to ONNX and name that file.")
     content = read_model(path)
     if path.suffix.lower() == ".onnx":
         onnx.Yolo(content, path)

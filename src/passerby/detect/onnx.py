@@ -32,7 +32,7 @@ _THINGS = {
     "cyclist": _RIDER,
     "wheelchair": _SEATED,
 }
-_FREE_SIDE, _PADDING = 640, 114
+_FREE_SIDE, _MOST_SIDE, _PADDING = 640, 4096, 114
 _LEAST_SCORE, _SAME_THING = 0.1, 0.6
 _SCORE_POWER = 0.5
 """YOLO's scores are modest. This takes its usual threshold of 0.25 to ours of 0.5."""
@@ -53,6 +53,8 @@ class Yolo(Teacher):
         model = self._read()
         shape, names = model.input().partial_shape, _class_names(model)
         self._size = (shape[3].get_length(), shape[2].get_length()) if shape[2:].is_static else None
+        if self._size and max(self._size) > _MOST_SIDE:
+            raise ModelError(f"{self._source} takes pictures over {_MOST_SIDE:,} px; export it at a smaller size.")
         self._type, self._names = model.input().element_type.to_dtype(), names
         if (output := self._read(self._size or (_FREE_SIDE, _FREE_SIDE)).output(0).partial_shape).is_static:
             self._has_rows(tuple(output.to_shape()))

@@ -1,6 +1,7 @@
 """Train the head that tells wheelchair users from everyone else."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,12 +59,15 @@ def train_kinds(
             rows += [(describe(*view), *example[2:], _ROUGH / len(copies)) for view in copies]
         progress("Describing the examples", done, max(count, done))
     if used < _LEAST_EXAMPLES:
-        raise LabelError(f"There are only {used} boxes of {_LEAST_HEIGHT} px or more to learn from; label some more.")
+        raise LabelError(
+            f"There are only {used} boxes of {_LEAST_HEIGHT} px or more to learn from; label or review some more."
+        )
     features, seated, held_back, shares = map(np.array, zip(*rows, strict=True))
     start = np.zeros(FEATURES + 1) if afresh else shipped_head().arrays["weights"]
     # The shipped head stands for thousands of examples, and a few new ones must not outweigh them.
     penalty = _PENALTY * max(1, 0 if afresh else 500 / used)
-    head = fit(features[~held_back], seated[~held_back], shares[~held_back], start, penalty)
+    anchors = np.empty((0, FEATURES)) if afresh else _anchors()
+    head = fit(features[~held_back], seated[~held_back], shares[~held_back], start, penalty, anchors)
     report = _report(features[held_back], seated[held_back], head)
     if not afresh:
         report |= {
@@ -72,15 +76,27 @@ def train_kinds(
     return Trained(METHOD, {"weights": head}, {"examples": used, "afresh": afresh, "penalty": penalty}, report)
 
 
-def fit(features: Array, seated: Array, shares: Array, start: Array, penalty: float) -> Array:
-    """Weighted logistic regression, drawn towards `start`. The last weight is the bias."""
-    inputs = np.column_stack([features, np.ones(len(features))]).astype(np.float32)
+def _anchors() -> Array:
+    """The features of typical wheelchair users and others, from benchmarks/anchors.py.
+
+    Without them, examples of one sort alone, as a review usually gives, would drag everyone's odds the same way.
+    """
+    return Trained.from_bytes((files(__package__) / "anchors.safetensors").read_bytes()).arrays["features"]
+
+
+def fit(features: Array, seated: Array, shares: Array, start: Array, penalty: float, anchors: Array) -> Array:
+    """Weighted logistic regression, drawn towards `start` and towards its odds for the `anchors`.
+
+    The last weight is the bias.
+    """
+    inputs, held = (np.column_stack([rows, np.ones(len(rows))]).astype(np.float32) for rows in (features, anchors))
     shares = shares / shares.sum()
 
     def loss(weights: Array) -> tuple[float, Array]:
         odds, step = inputs @ weights.astype(np.float32), weights - start
-        value = shares @ (np.logaddexp(0, odds) - seated * odds) + penalty * step @ step / 2
-        return value, inputs.T @ (shares * (expit(odds) - seated)).astype(np.float32) + penalty * step
+        pull = penalty * step + held.T @ (held @ step) / max(len(held), 1)
+        value = shares @ (np.logaddexp(0, odds) - seated * odds) + pull @ step / 2
+        return value, inputs.T @ (shares * (expit(odds) - seated)).astype(np.float32) + pull
 
     return minimize(loss, start.astype(np.float64), jac=True, method="L-BFGS-B").x.astype(np.float32)
 

@@ -1,7 +1,7 @@
 """Labelled pictures, as every trainer takes them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,35 +27,53 @@ class Still:
     """Boxes, such as those round a crowd, that are neither examples nor background."""
 
     def rgb(self) -> Array:
-        return read_picture(self.path, colour=True)
+        return self._checked(read_picture(self.path, colour=True))
 
     def grey(self) -> Array:
-        return read_picture(self.path)
+        return self._checked(read_picture(self.path))
 
     def boxes_of(self, label: str) -> Array:
         return self.boxes[np.array([each == label for each in self.labels], bool)]
 
+    def doubting(self, labels: Collection[str]) -> "Still":
+        """With the boxes of these labels as neither examples nor background."""
+        doubted = np.array([each in labels for each in self.labels], bool)
+        kept = tuple(each for each in self.labels if each not in labels)
+        unsure = np.concatenate([self.unsure, self.boxes[doubted]])
+        return replace(self, boxes=self.boxes[~doubted], labels=kept, unsure=unsure)
+
+    def _checked(self, picture: Array) -> Array:
+        height, width = picture.shape[:2]
+        if ((self.boxes[:, :2] >= (width, height)) | (self.boxes[:, 2:] <= 0)).any():
+            raise LabelError(
+                f"{self.path} is {width}×{height}, and one of its boxes lies outside it; use the pictures at the size "
+                "at which they were labelled."
+            )
+        return picture
+
 
 def read_stills(folders: Iterable[Location]) -> list[Still]:
-    """The pictures of folders that are labelled by a boxes.csv, COCO JSON or YOLO text; or of one CSV or JSON file.
+    """The pictures of folders that are labelled by a boxes.csv, COCO JSON or YOLO text; or of one such file.
 
-    Those in a folder's test or validation split are held back. Where it has none, 15% are, always the same ones.
+    Those in a folder's test or validation split are held back. Where it has none, or nothing else would be left to
+    train on, 15% are, always the same ones.
     """
-    stills: dict[Path, Still] = {}
+    sets: list[list[Entry]] = []
     for place in map(Path, folders):
-        entries = sorted(entries_in(place), key=lambda entry: entry.path)
-        if not entries:
+        sets.append(sorted(entries_in(place), key=lambda entry: entry.path))
+        if not sets[-1]:
             raise LabelError(f"{place} holds no labelled pictures; give it a boxes.csv, COCO JSON or YOLO text files.")
-        for entry, held_back in zip(entries, _held_back(entries), strict=True):
+    only_tests = all(entry.held_back for entries in sets for entry in entries)
+    stills: dict[Path, Still] = {}
+    for entries in sets:
+        given = [entry.held_back for entry in entries]
+        for entry, held_back in zip(entries, given if any(given) and not only_tests else _drawn(entries), strict=True):
             boxes, unsure = (np.array(some, np.float32).reshape(-1, 4) for some in (entry.boxes, entry.unsure))
             stills.setdefault(entry.path.resolve(), Still(entry.path, boxes, tuple(entry.labels), held_back, unsure))
     return list(stills.values())
 
 
-def _held_back(entries: Sequence[Entry]) -> list[bool]:
-    given = [entry.held_back for entry in entries]
-    if any(given):
-        return given
+def _drawn(entries: Sequence[Entry]) -> list[bool]:
     # Pictures with boxes and without are drawn apart, so that both sides get their share of each.
     rng, drawn = np.random.default_rng(0), np.zeros(len(entries), bool)
     labelled = np.array([bool(entry.boxes) for entry in entries])

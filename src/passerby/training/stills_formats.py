@@ -18,6 +18,7 @@ from passerby.tabular import folded, read_table
 _TABLE = "boxes.csv"
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 _TESTS = {"test", "val", "valid", "validation"}
+_PICTURE_FOLDERS, _YAML = {"images", "jpegimages"}, (".yaml", ".yml")
 _CORNERS = ("x1", "y1", "x2", "y2")
 _MOST_BYTES, _MOST_NAME_BYTES = 600_000_000, 200_000
 
@@ -32,14 +33,16 @@ class Entry:
 
 
 def entries_in(place: Path) -> list[Entry]:
-    """A folder's pictures by whichever kind of label it has, or those of one CSV or JSON file."""
+    """A folder's pictures by whichever kind of label it has, or those of one CSV, JSON or YAML file."""
     try:
+        if place.is_file() and place.suffix.lower() in _YAML:
+            place = place.parent
         if place.is_file():
             return _from_coco([place], place.parent) if place.suffix.lower() == ".json" else _from_table(place)
         if not place.is_dir():
             raise LabelError(f"There is no folder of labelled pictures at {place}; check the path.")
-        if (place / _TABLE).is_file():
-            return _from_table(place / _TABLE)
+        if table := next((path for path in sorted(place.iterdir()) if path.name.lower() == _TABLE), None):
+            return _from_table(table)
         files = sorted(
             path for path in place.rglob("*") if not re.search(r"(^|/)\.", path.relative_to(place).as_posix())
         )
@@ -64,15 +67,15 @@ def read_picture(path: Path, *, colour: bool = False) -> Array:
 
 
 def _from_table(path: Path) -> list[Entry]:
-    entries: dict[str, Entry] = {}
+    entries: dict[Path, Entry] = {}
     for row in read_table(path, ("image", "label", *_CORNERS), ("split",)):
         if (split := folded(row["split"])) not in {"", "train", *_TESTS}:
             row.refuse("split", "use train or test")
-        if (name := row["image"]) not in entries:
-            if not (picture := _first_file((path.parent / "images", path.parent), name)):
-                row.refuse("image", "name a picture in the folder `images` beside the table")
-            entries[name] = Entry(picture, False)
-        entries[name].held_back |= split in _TESTS
+        if not (picture := _first_file((path.parent / "images", path.parent), row["image"])):
+            row.refuse("image", "name a picture in the folder `images` beside the table")
+        entry = entries.setdefault(picture, Entry(picture, False))
+        below = picture.parent.relative_to(path.parent) if picture.is_relative_to(path.parent) else Path()
+        entry.held_back |= split in _TESTS if split else _is_test(below)
         if row["label"] or any(row[corner] for corner in _CORNERS):
             box = [row.number(corner) for corner in _CORNERS]
             if not row["label"]:
@@ -80,8 +83,8 @@ def _from_table(path: Path) -> list[Entry]:
             for axis, name_of_axis in enumerate("xy"):
                 if box[axis + 2] <= box[axis]:
                     row.refuse(f"{name_of_axis}2", f"give the far corner of the box, beyond {name_of_axis}1")
-            entries[name].boxes.append(box)
-            entries[name].labels.append(folded(row["label"]))
+            entry.boxes.append(box)
+            entry.labels.append(folded(row["label"]))
     return list(entries.values())
 
 
@@ -118,7 +121,8 @@ def _from_coco(paths: Iterable[Path], root: Path) -> list[Entry]:
             where = ".".join(map(str, fault["loc"])) or "the file"
             raise LabelError(f"{path} is not COCO JSON ({where}: {fault['msg']}); export it again.") from error
         subset, above = path.stem.rpartition("_")[2], path.parent.parent
-        homes = [base / part for base in (path.parent, above) for part in (subset, f"images/{subset}", "", "images")]
+        parts = subset, f"images/{subset}", "", "images", "data"
+        homes = [base / part for base in (path.parent, above) for part in parts]
         entries, names = {}, {str(category.id): folded(category.name) for category in coco.categories}
         for image in coco.images:
             if not (picture := _first_file(homes, image.file_name)):
@@ -138,16 +142,10 @@ def _from_coco(paths: Iterable[Path], root: Path) -> list[Entry]:
 
 
 def _from_yolo(root: Path, files: list[Path]) -> list[Entry]:
-    """A picture's labels lie beside it, or at the same place under `labels`. One with no file shows nobody."""
-    pictures = [path.relative_to(root) for path in files if path.suffix.lower() in _PICTURES]
-    texts = []
-    for picture in pictures:
-        apart = Path(*("labels" if part == "images" else part for part in picture.parent.parts))
-        texts.append(_first_file((root / apart, root / picture.parent), f"{picture.stem}.txt"))
-    if not any(texts):
+    if not (pairs := _with_texts(root, files)):
         return []
     names, entries = _class_names(root, files), []
-    for picture, text in zip(pictures, texts, strict=True):
+    for picture, text in pairs.items():
         entries.append(entry := Entry(root / picture, _is_test(picture.parent)))
         lines = _text(text).splitlines() if text else []
         size = read_picture(entry.path).shape[::-1] if lines else ()
@@ -157,6 +155,33 @@ def _from_yolo(root: Path, files: list[Path]) -> list[Entry]:
                 entry.boxes.append((box * np.tile(size, 2)).tolist())
                 entry.labels.append(label)
     return entries
+
+
+def _with_texts(root: Path, files: list[Path]) -> dict[Path, Path | None]:
+    """A picture's labels lie beside it, or at the same place under `labels`. One with no file shows nobody."""
+
+    def parts(path: Path) -> tuple[str, ...]:
+        return tuple(part.lower() for part in path.with_suffix("").parts)
+
+    texts = {parts(path.relative_to(root)): path for path in files if path.suffix.lower() == ".txt"}
+    pairs: dict[Path, Path | None] = {}
+    for picture in (path.relative_to(root) for path in files if path.suffix.lower() in _PICTURES):
+        apart = tuple("labels" if part in _PICTURE_FOLDERS else part for part in parts(picture))
+        pairs[picture] = texts.get(apart) or texts.get(parts(picture))
+    if not (used := {text.parent for text in pairs.values() if text}):
+        return {}
+    # A trainer's own plots, which are full of people, often lie beside the set.
+    outside = [picture for picture in pairs if _PICTURE_FOLDERS.isdisjoint(parts(picture)[:-1])]
+    for picture in () if any(map(pairs.get, outside)) else outside:
+        del pairs[picture]
+    bare = {picture.parent for picture in pairs} - {picture.parent for picture, text in pairs.items() if text}
+    stray = {text.parent for name, text in texts.items() if "labels" in name[:-1] and name[-1] != "classes"} - used
+    if bare and stray:
+        raise LabelError(
+            f"{root / min(bare)} has no labels, and those in {min(stray)} have no pictures; give the two folders the "
+            "same place under `images` and `labels`."
+        )
+    return pairs
 
 
 def _yolo_box(line: str, names: dict[int, str], where: str) -> tuple[str, Array]:
@@ -187,7 +212,7 @@ def _class_names(root: Path, files: list[Path]) -> dict[int, str]:
         names: list[str] | dict[int, str]
         if path.name == "classes.txt" or path.suffix == ".names":
             names = _text(path, _MOST_NAME_BYTES).strip().splitlines()
-        elif path.suffix in (".yaml", ".yml") and "names" in (text := _text(path, _MOST_NAME_BYTES)):
+        elif path.suffix in _YAML and "names" in (text := _text(path, _MOST_NAME_BYTES)):
             try:
                 names = _Data.model_validate(yaml.load(text, yaml.BaseLoader)).names
             except (yaml.YAMLError, ValidationError, RecursionError) as error:
