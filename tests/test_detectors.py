@@ -101,15 +101,15 @@ def test_training_refuses_what_it_cannot_do_before_it_starts(trained, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_another_name_for_the_kind_is_not_background(trained, tmp_path, monkeypatch):
+def test_a_namesake_is_not_background_and_no_test_is_no_score(trained, tmp_path, monkeypatch):
     def train_snow(stills, label, progress):
         assert {(still.labels, len(still.boxes), len(still.unsure)) for still in stills} == {(("cyclist",), 1, 1)}
-        return Trained("snow", {})
+        return Trained("snow", {}, report={"labelled": 0, "recall": 0.0})
 
     monkeypatch.setattr("passerby.training.snow.train_snow", train_snow)
     table = trained[0].with_name("renamed.csv")
     table.write_text(trained[0].with_name("boxes.csv").read_text().replace("person", "bike"))
-    assert passerby.train("snow", table, to=tmp_path / "model", label="cyclist").path.exists()
+    assert passerby.train("snow", table, to=tmp_path / "model", label="cyclist").report == {}
 
 
 def test_snow_counts_cyclists_and_gives_no_count_of_what_it_cannot_see(trained, video, tmp_path):

@@ -109,9 +109,10 @@ def test_labels_that_do_not_go_with_their_pictures_are_refused(tmp_path):
     (tmp_path / "labels" / "train").rename(tmp_path / "labels" / "training")
     with pytest.raises(LabelError, match=r"train has no labels.*training have no pictures"):
         read_stills([tmp_path])
-    write(tmp_path / "boxes.csv", "image,label,x1,y1,x2,y2\ntrain/a.png,person,200,10,240,90")
-    with pytest.raises(LabelError, match=r"a.png is 100×80.*outside"):
-        read_stills([tmp_path])[0].grey()
+    for box in ("200,10,240,90", "10,10,40,90000"):
+        write(tmp_path / "boxes.csv", f"image,label,x1,y1,x2,y2\ntrain/a.png,person,{box}")
+        with pytest.raises(LabelError, match=r"a.png is 100×80.*outside"):
+            read_stills([tmp_path])[0].grey()
 
 
 def test_with_no_split_the_same_few_are_held_back_whatever_the_order(tmp_path):
@@ -138,6 +139,7 @@ def test_with_no_split_the_same_few_are_held_back_whatever_the_order(tmp_path):
         (yolo, "data.yaml", "nc: 2", "does not name its classes"),
         (yolo, "images/train/a.png", "", "a.png cannot be read"),
         (coco, "annotations/instances_val2017.json", '{"annotations": [', "not COCO JSON"),
+        (coco_beside, "train/_annotations.coco.json", '{"images": [', "not COCO JSON"),
     ],
 )
 def test_a_fault_is_named(tmp_path, make, file, text, words):

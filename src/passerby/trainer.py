@@ -35,7 +35,7 @@ class TrainResult:
     label: str
     options: dict[str, Any]
     report: dict[str, Any]
-    """How it did on the examples that were held back."""
+    """How it did on the examples that were held back. Empty if there were none."""
 
 
 def train(
@@ -71,7 +71,7 @@ def train(
         namesakes = {name for name, kind in LABELS.items() if kind == LABELS[label] and name != label}
         trained = trainer([still.doubting(namesakes) for still in stills], label=label, progress=progress, **options)
     trained.save(path)
-    return TrainResult(path, label, trained.options, trained.report)
+    return TrainResult(path, label, trained.options, {} if trained.report.get("labelled") == 0 else trained.report)
 
 
 def _unused(method: str) -> Path:

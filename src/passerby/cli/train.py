@@ -86,5 +86,5 @@ def _train(method: str, folders: list[Path], **options: Any) -> None:
         messages.table([f"Held back ({result.label})"], [""], rows)
     else:
         messages.say("Too few pictures were held back to report on.")
-    use = "Runs use it when it is kinds.safetensors in their output folder"
+    use = "A run uses the kinds.safetensors that is in its output folder"
     messages.say(f"Saved {result.path}. {use if method == 'kinds' else f'Use it with --detector {result.path}'}.")

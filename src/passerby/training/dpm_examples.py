@@ -76,7 +76,8 @@ def negatives(
 
     def is_background(roots: Array) -> Array:
         roots = clip(roots, (picture.shape[1], picture.shape[0]))
-        clear = (iou(roots, boxes) < _OFF_TARGET).all(axis=1) & (share_inside(roots, unsure) < 0.5).all(axis=1)
+        near = np.hstack([iou(roots, boxes) >= _OFF_TARGET, share_inside(roots, unsure) >= 0.5])
+        clear: Array = near.sum(axis=1) == 0
         return clear & (rng.random(len(roots)) < 2 / max(len(roots), 1)) if rng else clear
 
     found, scores, least = [], np.empty(0), _HARD

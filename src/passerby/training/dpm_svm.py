@@ -45,8 +45,14 @@ class Svm:
     def optimise(self) -> None:
         """Fit the weights, then evict the easiest negatives."""
         problem = _Problem(self)
-        options = {"maxiter": _MOST_STEPS, "ftol": 1e-5}
-        best = minimize(problem, problem.start, jac=True, method="L-BFGS-B", bounds=problem.bounds, options=options)
+        best = minimize(
+            problem,
+            problem.start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=problem.bounds,
+            options={"maxiter": _MOST_STEPS, "ftol": 1e-5},
+        )
         self.components = [old.with_weights(w) for old, w in zip(self.components, problem.weights(best.x), strict=True)]
         self.objective = float(best.fun)
         scores = self.scores(self.negatives)

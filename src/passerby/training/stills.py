@@ -12,6 +12,8 @@ from passerby.files import Location
 from passerby.training.stills_formats import Entry, entries_in, read_picture
 
 HELD_BACK = 0.15
+_MOST_SPAN = 3
+"""A box may overhang its picture, up to this many times the picture's longer side in all."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,7 +46,9 @@ class Still:
 
     def _checked(self, picture: Array) -> Array:
         height, width = picture.shape[:2]
-        if ((self.boxes[:, :2] >= (width, height)) | (self.boxes[:, 2:] <= 0)).any():
+        apart = (self.boxes[:, :2] >= (width, height)) | (self.boxes[:, 2:] <= 0)
+        vast = self.boxes[:, 2:] - self.boxes[:, :2] > _MOST_SPAN * max(width, height)
+        if (apart | vast).any():
             raise LabelError(
                 f"{self.path} is {width}×{height}, and one of its boxes lies outside it; use the pictures at the size "
                 "at which they were labelled."

@@ -46,7 +46,7 @@ def entries_in(place: Path) -> list[Entry]:
         files = sorted(
             path for path in place.rglob("*") if not re.search(r"(^|/)\.", path.relative_to(place).as_posix())
         )
-        coco = [path for path in files if path.suffix.lower() == ".json" and b'"annotations"' in _content(path)]
+        coco = [path for path in files if path.suffix.lower() == ".json" and _is_coco(path)]
         # COCO itself keeps captions and key points beside the boxes.
         coco = [path for path in coco if path.name.startswith("instances")] or coco
         return _from_coco(coco, place) if coco else _from_yolo(place, files)
@@ -109,6 +109,11 @@ class _Coco(BaseModel):
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category]
+
+
+def _is_coco(path: Path) -> bool:
+    """Its name counts too, or one that was cut short would be passed over."""
+    return bool(re.search("^instances|coco", path.name)) or b'"annotations"' in _content(path)
 
 
 def _from_coco(paths: Iterable[Path], root: Path) -> list[Entry]:
