@@ -30,7 +30,8 @@ _STRETCHES, _MOST_FRAMES, _MOST_FINDS = 12, 900, 60
 _LEAST_PEOPLE, _LEAST_HELD_OUT = 40, 8
 _AMPLE_PEOPLE, _MOST_BUDGETS = 500, 3
 """Where most of what moves is traffic or weather, labelling goes on past its budget."""
-_LEAST_AGREEMENT = 0.85
+_LEAST_AGREEMENT, _LEAST_FOR_A_CLIP, _CLIP_SECONDS = 0.8, 0.9, 120.0
+"""A student at 0.8 counts nearly as well as the teacher but tracks worse, which is not worth it for a short clip."""
 _HELD_OUT_SECONDS, _HELD_OUT_EVERY = 1.0, 7
 
 
@@ -74,7 +75,8 @@ def _taught(model: SiteModel, chunks: Sequence[Chunk], teacher: Teacher, progres
     student = Student(weights)
     size = model.view.working_size
     score = Agreement.pooled([compare(student.detect(e), e.people.boxes, e.unsure, size) for e in held_out]).f1
-    reason = "" if score >= _LEAST_AGREEMENT else f"the student agreed too little with the teacher (F1 {score:.2f})"
+    least = _LEAST_AGREEMENT if lesson.seconds >= _CLIP_SECONDS else _LEAST_FOR_A_CLIP
+    reason = "" if score >= least else f"the student agreed too little with the teacher (F1 {score:.2f})"
     lesson = lesson.model_copy(update={"steps": STEPS, "agreement": score, "why_no_student": reason})
     view = _refined(model.view, people.boxes / model.view.to_working, changes)
     habits = model.habits.model_copy(update={"active_burst": learn_active_burst(chunks, view)})
