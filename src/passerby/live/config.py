@@ -5,7 +5,6 @@ Addresses may hold passwords, so no message here repeats a value.
 
 import ipaddress
 import re
-import tomllib
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -16,7 +15,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     SecretStr,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -27,7 +25,7 @@ from passerby.errors import PasserbyError
 from passerby.site.alerts import listed
 from passerby.site.table import Name, Table, repeated
 
-MAX_BYTES, MAX_CAMERAS, MAX_RECEIVERS = 1_000_000, 64, 64
+MAX_CAMERAS, MAX_RECEIVERS = 64, 64
 FAULTS = ("offline", "frozen", "covered", "moved")
 """The kinds of alert that are about a camera itself."""
 _KINDS = ("pedestrian", "cyclist", "wheelchair", *FAULTS)
@@ -205,20 +203,7 @@ class Config(_Table):
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read a node's file, whose paths count from its own folder, or raise `PasserbyError`."""
-        try:
-            with path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
-            if len(content) > MAX_BYTES:
-                raise PasserbyError(f"{path} is over 1 MB, too large for a node's file; check that it is the one.")
-            return cls.model_validate(tomllib.loads(content.decode("utf-8-sig")), context=path.absolute().parent)
-        except OSError as error:
-            raise PasserbyError(f"Cannot read the node's file {path} ({error.strerror}); check the path.") from None
-        except UnicodeDecodeError:
-            raise PasserbyError(f"{path} is not UTF-8 text; save it again with the encoding UTF-8.") from None
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise PasserbyError(f"{path} is not valid TOML: {error}; correct it there.") from None
-        except ValidationError as error:
-            raise PasserbyError(_explained(error, str(path))) from None
+        return cls.read(path, "node's file", _FORMS, PasserbyError)
 
     @property
     def address(self) -> tuple[str, int]:
@@ -263,14 +248,3 @@ class Config(_Table):
         if self.address[1] > 65_535:
             raise ValueError("the port is above 65535; choose one such as 8600")
         return self
-
-
-def _explained(error: ValidationError, path: str) -> str:
-    first = error.errors()[0]
-    where = first["loc"]
-    if len(where) > 1 and isinstance(where[1], int):
-        path = f"[[{where[0]}]] number {where[1] + 1} of {path}"
-    if first["type"] == "value_error":
-        return f"In {path}, {first['ctx']['error']}."
-    key = next(part for part in reversed(where[:3]) if part in _FORMS)
-    return f"In {path}, {key!r} is {'missing' if first['type'] == 'missing' else 'not valid'}; give {_FORMS[key]}."

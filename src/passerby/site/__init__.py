@@ -1,7 +1,6 @@
 """The site file: what the user says about one camera's scene."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from difflib import get_close_matches
@@ -11,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from passerby.boxes import Size
 from passerby.errors import SiteError
@@ -20,13 +19,12 @@ from passerby.site import alerts, study
 from passerby.site.alerts import Area, SiteAlerts
 from passerby.site.shapes import Directions, Line, Zone
 from passerby.site.study import SiteStudy
-from passerby.site.table import MAX_CORNERS, MAX_SHAPES, Name, Table, repeated
+from passerby.site.table import MAX_BYTES, MAX_CORNERS, MAX_SHAPES, Name, Table, repeated
 from passerby.time_pattern import TimePattern
 
-__all__ = ["MAX_CORNERS", "MAX_SHAPES", "VERSION", "Directions", "Line", "Lines", "Site", "Zone"]
+__all__ = ["MAX_BYTES", "MAX_CORNERS", "MAX_SHAPES", "VERSION", "Directions", "Line", "Lines", "Site", "Zone"]
 
 VERSION = Table.newest
-MAX_BYTES = 1_000_000
 
 
 def _date_and_time(value: Any) -> Any:
@@ -78,20 +76,7 @@ class Site(SiteStudy, SiteAlerts):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a site file, or raise `SiteError`."""
-        try:
-            with Path(path).open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
-            if len(content) > MAX_BYTES:
-                raise SiteError(f"{path} is over 1 MB, too large for a site file; check that it is the file you meant.")
-            return cls.model_validate(tomllib.loads(content.decode("utf-8-sig")))
-        except OSError as error:
-            raise SiteError(f"Cannot read the site file {path} ({error.strerror}); check the path.") from error
-        except UnicodeDecodeError as error:
-            raise SiteError(f"{path} is not UTF-8 text; save it again with the encoding UTF-8.") from error
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise SiteError(f"{path} is not valid TOML: {error}; correct it there.") from error
-        except ValidationError as error:
-            raise SiteError(_explained(error, str(path))) from error
+        return cls.read(Path(path), "site file", _FORMS, SiteError)
 
     @classmethod
     def of(cls, given: "Site | Location | None") -> "Site":
@@ -189,16 +174,3 @@ class Site(SiteStudy, SiteAlerts):
 
 
 Table.outer_keys.update(key for key in Site.model_fields if key in _FORMS)
-
-
-def _explained(error: ValidationError, path: str) -> str:
-    """The first thing wrong with a site file, as one sentence."""
-    first = error.errors()[0]
-    where = first["loc"]
-    if len(where) > 1 and isinstance(where[1], int):
-        path = f"[[{where[0]}]] number {where[1] + 1} of {path}"
-    if first["type"] == "value_error":
-        return f"In {path}, {first['ctx']['error']}."
-    key = next(part for part in reversed(where) if part in _FORMS)
-    fault = "missing" if first["type"] == "missing" and where[-1] == key else "not valid"
-    return f"In {path}, {key!r} is {fault}; give {_FORMS[key]}."

@@ -1,12 +1,17 @@
-"""What every table of the site file shares."""
+"""What every table of the site file and of a node's file shares."""
 
+import tomllib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from passerby.errors import PasserbyError
+
+MAX_BYTES = 1_000_000
 MAX_SHAPES = 100
 """The most lines, and the most zones, that a site can have."""
 MAX_CORNERS = 1000
@@ -25,6 +30,27 @@ class Table(BaseModel):
     """The latest version of the file that can be read."""
     outer_keys: ClassVar[set[str]] = set()
     """Keys that belong at the top of the file, and are easily typed under a heading."""
+
+    @classmethod
+    def read(cls, path: Path, what: str, forms: Mapping[str, str], fault: type[PasserbyError]) -> Self:
+        """Read a whole file, or raise `fault`. `forms` say how each key is written. Validators get the file's folder.
+
+        A value may be a password, so the error has no cause that would show one.
+        """
+        try:
+            with path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+            if len(content) > MAX_BYTES:
+                raise fault(f"{path} is over 1 MB, too large for a {what}; check that it is the file you meant.")
+            return cls.model_validate(tomllib.loads(content.decode("utf-8-sig")), context=path.absolute().parent)
+        except OSError as error:
+            raise fault(f"Cannot read the {what} {path} ({error.strerror}); check the path.") from None
+        except UnicodeDecodeError:
+            raise fault(f"{path} is not UTF-8 text; save it again with the encoding UTF-8.") from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise fault(f"{path} is not valid TOML: {error}; correct it there.") from None
+        except ValidationError as error:
+            raise fault(_explained(error, str(path), forms)) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -52,3 +78,16 @@ class Table(BaseModel):
 def repeated(names: Iterable[str]) -> str | None:
     """A name that occurs twice. Letter case is ignored, as it is in tables of labels."""
     return next((name for name, times in Counter(map(str.casefold, names)).items() if times > 1), None)
+
+
+def _explained(error: ValidationError, path: str, forms: Mapping[str, str]) -> str:
+    """The first thing wrong with a file, as one sentence."""
+    first = error.errors()[0]
+    where = first["loc"]
+    if len(where) > 1 and isinstance(where[1], int):
+        path = f"[[{where[0]}]] number {where[1] + 1} of {path}"
+    if first["type"] == "value_error":
+        return f"In {path}, {first['ctx']['error']}."
+    key = next(part for part in reversed(where[:3]) if isinstance(part, str) and part in forms)
+    fault = "missing" if first["type"] == "missing" and where[-1] == key else "not valid"
+    return f"In {path}, {key!r} is {fault}; give {forms[key]}."
