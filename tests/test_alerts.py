@@ -12,11 +12,18 @@ from hypothesis import strategies as st
 import passerby
 from passerby.errors import SiteError
 from passerby.kinds import Kind
-from passerby.rules.alerts import Alerts, find_alerts
+from passerby.reporting.alerts import alerts as alerts_table
+from passerby.reporting.study import Study
+from passerby.rules.alerts import Alerts
 from passerby.rules.masks import Masks
+from passerby.rules.recorded import find_alerts
+from passerby.rules.stays import has_moved
 from passerby.site import Site
+from passerby.store import DATABASE, Store
+from passerby.track.bundle import Bundle
 from passerby.track.path import Track
 from passerby.video.frame import Frame
+from passerby.video.recording import UTC_CLOCK, Chunk, Recording, Span
 
 SIZE = (400, 300)
 SQUARE = [[100, 100], [300, 100], [300, 300], [100, 300]]
@@ -37,8 +44,14 @@ def track(*stops, id=1, kind=Kind.PEDESTRIAN, row=200, jitter=0.0, clothes=0.0):
     return Track(id, times, boxes, np.eye(len(Kind), dtype=np.float32)[kind], np.full(12, clothes, np.float32))
 
 
+def found(tracks, rules, **options):
+    looks = {track.id: track.appearance for track in tracks}
+    alerts = Alerts(rules, SIZE, appearance=lambda stay: looks[stay.track], **options)
+    return find_alerts([Bundle.of(part) for part in (tracks[:2], tracks[2:]) if part], alerts, SIZE)
+
+
 def spans(tracks, rules=None, **options):
-    return [(round(s.start), round(s.end)) for s in find_alerts(tracks, rules or site(), SIZE, **options)]
+    return [(round(start), round(end)) for start, end, *_ in found(tracks, rules or site(), **options).tolist()]
 
 
 def test_each_stay_is_one_alert_and_a_second_person_raises_their_own():
@@ -48,7 +61,7 @@ def test_each_stay_is_one_alert_and_a_second_person_raises_their_own():
 
 def test_only_the_chosen_kinds_alert():
     people = [track((10 * kind, 20), (10 * kind + 9, 380), id=kind, kind=kind) for kind in Kind]
-    assert [stay.kind for stay in find_alerts(people, site(alert="Wheelchair"), SIZE)] == [Kind.WHEELCHAIR]
+    assert found(people, site(alert="Wheelchair"))["kind"].tolist() == [Kind.WHEELCHAIR]
     assert spans(people, site(alert=[])) == []
 
 
@@ -129,7 +142,7 @@ def test_a_bad_schedule_is_named(tmp_path, period):
 def test_a_line_alerts_for_one_direction(direction, ways):
     line = {"name": "exit", "points": [[200, 0], [200, 300]], "directions": {"right": "in"}, "alert": ["pedestrian"]}
     rules = Site.model_validate({"timezone": "UTC", "line": [line | {"alert_direction": direction}]})
-    assert [stay.direction for stay in find_alerts([track((0, 20), (9, 380), (18, 20))], rules, SIZE)] == ways
+    assert [stay.direction for stay in Alerts(rules, SIZE).crossings([track((0, 20), (9, 380), (18, 20))])] == ways
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -144,7 +157,55 @@ def test_a_track_gives_the_same_alerts_whole_and_sighting_by_sighting(places, dw
         alerts.follow(1, Kind.PEDESTRIAN, now)
         raised += alerts.raised()
         alerts.ended(now)
-    assert [(s.start, s.end) for s in raised] == [(s.start, s.end) for s in find_alerts([whole], rules, SIZE)]
+    assert [(s.start, s.end) for s in raised] == found([whole], rules)[["start", "end"]].tolist()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_crowd_gives_the_same_alerts_by_the_bundle_and_piece_by_piece(seed):
+    rng, crowd, rules = np.random.default_rng(seed), [], site(dwell=seed % 3, schedule="00:01-00:03")
+    for id in range(80):
+        stops = zip(MONDAY + rng.uniform(0, 240) + rng.integers(2, 9, 4).cumsum(), rng.uniform(15, 385, 4), strict=True)
+        crowd.append(track(*stops, id=id, kind=rng.choice([0, 0, 1]), jitter=1, clothes=rng.choice([0, 5])))
+    alerts, raised = Alerts(rules, SIZE), []
+    pieces = [stay for one in crowd for stay in alerts.stays(one, one.kind if has_moved(one.boxes) else None)]
+    for piece in sorted(pieces, key=lambda piece: piece.near[0]):
+        alerts.ended(piece.near[0])
+        alerts.add(piece)
+        raised += alerts.raised()
+    assert len(raised) > 10
+    assert sorted((s.start, s.track, s.end) for s in raised) == found(crowd, rules)[["start", "track", "end"]].tolist()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_kernels_against_numpy(seed):
+    rng, ground = np.random.default_rng(seed), Alerts(site(), SIZE).grounds["yard"]
+    one = track(*zip(range(0, 50, 10), rng.uniform(15, 385, 5), strict=True), jitter=3)
+    x = one.boxes[:, ::2].mean(axis=1).astype(int)
+    near, inside = np.flatnonzero((x > 84) & (x < 316)), (x >= 100) & (x <= 300)
+    runs = np.split(near, np.flatnonzero(np.diff(one.times[near]) > 3) + 1)
+    got = ground.runs(Bundle.of([one]))
+    assert got["sightings"].tolist() == [inside[run].sum() for run in runs]
+    assert got[["first", "last"]].tolist() == [(run[0], run[-1]) for run in runs]
+
+    boxes = (np.array([0, 0, 20, 50]) + rng.uniform(0, 14, (21, 1)) + rng.uniform(0, 3, (21, 4))).astype(np.float32)
+    boxes *= np.float32([1, 1, 1, 1 + seed / 30])
+    sides, swept = boxes[:, 2:] - boxes[:, :2], boxes[:, 2:].max(axis=0) - boxes[:, :2].min(axis=0)
+    assert has_moved(boxes) == (np.hypot(*(swept - sides.max(axis=0))) >= 0.25 * np.median(sides[:, 1]))
+
+
+def test_alerts_csv_names_lines_and_tells_stored_people_apart_by_their_clothes(tmp_path):
+    lost = [track((MONDAY + at, 20), (MONDAY + at + 4, 200), (MONDAY + at + 8, 200)) for at in (10, 1000)]
+    back = [track((MONDAY + at, 200), (MONDAY + at + 4, 380), clothes=c) for at, c in ((30, 0), (1020, 5))]
+    video = Recording(tmp_path / "a.mp4", "a.mp4", UTC_CLOCK, MONDAY, 1800, 10, SIZE)
+    line = {"name": "exit", "points": [[350, 0], [350, 300]], "alert": ["pedestrian"]}
+    rules = Site.model_validate(site().model_dump(by_alias=True) | {"line": [line]})
+    with Store(tmp_path / DATABASE) as store:
+        for start, *tracks in zip((MONDAY, MONDAY + 900), lost, back, strict=True):
+            chunk = Chunk((Span(video, start, start + 900),))
+            store.add(chunk, tracks, [(start, start + 900)], [], model="", detector="custom")
+        table = alerts_table(Study(store, rules), store)
+    stay, crossing = ("yard", None), ("exit", "right")
+    assert table["zone", "direction"].rows() == [stay, crossing, stay, stay, crossing]
 
 
 def test_a_blank_hides_every_plane_at_any_size():

@@ -20,11 +20,13 @@ from passerby.live.config import CameraConfig
 from passerby.pipeline import Pipeline
 from passerby.rules.lines import find_crossings
 from passerby.rules.masks import Masks
+from passerby.rules.stays import Ground, has_moved
 from passerby.scene.condition import contrast
 from passerby.scene.model import Choice, SiteModel
 from passerby.scene.space import SearchSpace
 from passerby.scene.view import Look, View
-from passerby.site import Line, Site
+from passerby.site import Line, Site, Zone
+from passerby.track.bundle import Bundle
 from passerby.track.hindsight import Hindsight
 from passerby.video.frame import Frame
 
@@ -104,3 +106,10 @@ def rehearse(models: Iterable[SiteModel | None]) -> None:
         pipeline.step(Frame.from_rgb(walker if step < 16 else ground, step / 10))
     pipeline.tracker.is_calm()
     find_crossings(pipeline.tracks(0.0), [Line(name="line", points=((70, 0), (70, 160)))], size)
+
+
+def rehearse_rules() -> None:
+    """The same for the kernels of zones, which every detector needs."""
+    boxes, zone = np.ones((2, 4), np.float32), Zone(name="zone", points=((0, 0), (9, 0), (9, 9)))
+    has_moved(boxes)
+    Ground(zone, (9, 9)).runs(Bundle(np.zeros(2), boxes, np.array([[0, 2]]), np.zeros(1), np.zeros(1)))

@@ -8,7 +8,8 @@ import numpy as np
 
 from passerby.boxes import MOTION, Array, Detections
 from passerby.kinds import COUNTED, Kind
-from passerby.rules.alerts import apart, has_moved
+from passerby.rules.alerts import apart
+from passerby.rules.stays import has_moved
 from passerby.track.echoes import without_echoes
 from passerby.track.hindsight import Hindsight
 from passerby.track.kinds import Case

@@ -40,7 +40,7 @@ class Sentry:
         return self.alerts.raised(muted, people.is_echo) + crossings
 
     def _is_near(self, person: Person) -> bool:
-        if any(ground.depths(person.box[None])[0] > -_REACH for ground in self.alerts.grounds.values()):
+        if any(ground.depth(person.box) > -_REACH for ground in self.alerts.grounds.values()):
             return True
         return any(_distance(line, person.box) < _REACH for line in self.alerts.lines)
 

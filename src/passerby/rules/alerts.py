@@ -1,8 +1,8 @@
 """One alert for each person's stay in a zone or crossing of a line, from live tracks and stored ones alike."""
 
 from collections.abc import Callable, Container, Iterable, Iterator
-from copy import copy
-from dataclasses import replace
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from passerby.kinds import Kind
 from passerby.rules.lines import find_crossings
 from passerby.rules.stays import GRACE_SECONDS, Ground, Stay
 from passerby.site import Line, Site
+from passerby.site.alerts import Rule
 from passerby.track.appearance import unlikeness
 from passerby.track.link import LONGEST_GAP
 from passerby.track.path import Track
 
 _LEAST_SECONDS, _LEAST_DEPTH = 0.25, 0.1
 """A stay counts once it has lasted this long, or gone this many body heights in. Less is the jitter of a box."""
-_LEAST_WAY, _LEAST_GROWTH = 0.25, 1.5
 _STILL, _LONGEST_STILL_SECONDS = 0.2, 600.0
 """Someone who is lost while slower than this, in body heights a second, is taken to be there still."""
 _BLINK_SECONDS, _MOST_OVERLAP_SECONDS, _OTHER_CLOTHES = 0.6, 1.5, 2.0
@@ -26,25 +26,22 @@ LONGEST_OUTAGE_SECONDS = 60.0
 """An alert stays open while its camera is away for up to this long."""
 
 
-def has_moved(boxes: Array) -> bool:
-    """Whether these boxes went somewhere, or came nearer. A statue that is lit bit by bit does neither."""
-    sides = boxes[:, 2:] - boxes[:, :2]
-    swept = boxes[:, 2:].max(axis=0) - boxes[:, :2].min(axis=0)
-    if np.hypot(*(swept - sides.max(axis=0))) >= _LEAST_WAY * np.median(heights(boxes)):
-        return True
-    wider, taller = sides[heights(boxes).argmax()] / np.maximum(sides[heights(boxes).argmin()], 1)
-    return bool(taller >= _LEAST_GROWTH and 0.85 < wider / taller < 1.2)
-
-
 class Alerts:
     """Applies a site's rules to tracks on one clock. Where that is not `dated`, schedules are always on."""
 
-    def __init__(self, site: Site, size: Size, *, dated: bool = True) -> None:
+    def __init__(
+        self,
+        site: Site,
+        size: Size,
+        *,
+        dated: bool = True,
+        appearance: Callable[[Stay], Array | None] = attrgetter("appearance"),
+    ) -> None:
         self.grounds = {zone.name: Ground(zone, size) for zone in site.zones if zone.alert}
         self.lines = [line for line in site.lines if line.alert]
         self.open: list[Stay] = []
         self._size, self._zone_info = size, site.zone_info if dated else None
-        self._resumed = -np.inf
+        self._resumed, self._appearance = -np.inf, appearance
 
     def stays(self, track: Track, kind: Kind | None, known: int = 0) -> Iterator[Stay]:
         """What to `add` for a track, as in `Ground.stays`."""
@@ -81,14 +78,12 @@ class Alerts:
         """The stays that have just become alerts. A `muted` zone raises none, and a `doubted` track waits."""
         found = []
         for stay in self.open:
-            if stay.raised or stay.sightings < 2 or stay.kind is None:
+            if stay.raised or not stay.sightings or stay.kind is None:
                 continue
             zone = self.grounds[stay.place].zone
             if stay.place in muted:
                 stay.not_before = stay.end + 1e-3
-            if stay.kind.label not in zone.alert:
-                continue
-            if stay.end - stay.start < _LEAST_SECONDS and stay.deepest < _LEAST_DEPTH:
+            if stay.kind.label not in zone.alert or not is_entry(stay.sightings, stay.end - stay.start, stay.deepest):
                 continue
             due = stay.start + zone.dwell
             armed = zone.first_armed(max(due, stay.not_before), stay.end, self._zone_info)
@@ -107,12 +102,32 @@ class Alerts:
 
     def crossings(self, tracks: Iterable[Track]) -> Iterator[Stay]:
         """The alerts of the lines. A track's kind is its own, and the box is for the caller to fill in."""
-        for time, number, direction, kind, track in find_crossings(tracks, self.lines, self._size).tolist():
+        found = self.alerting(find_crossings(tracks, self.lines, self._size))
+        for time, number, direction, kind, track in found.tolist():
             line = self.lines[number]
-            wanted = Kind(kind).label in line.alert and _is_watched(line, direction)
-            if wanted and line.first_armed(time, time, self._zone_info) is not None:
-                way = line.direction_names[direction]
-                yield Stay(line.name, track, Kind(kind), np.zeros(4), time, time, way, raised=True)
+            way = line.direction_names[direction]
+            yield Stay(line.name, track, Kind(kind), np.zeros(4), time, time, way, raised=True)
+
+    def alerting(self, crossings: Array) -> Array:
+        """Those crossings of `lines` that raise an alert."""
+        wanted = np.zeros(len(crossings), bool)
+        for number, line in enumerate(self.lines):
+            own = (crossings["line"] == number) & is_chosen(line, crossings["kind"])
+            own &= np.array([_is_watched(line, 0), _is_watched(line, 1)])[crossings["direction"]]
+            times = crossings["time"][own]
+            wanted[own] = ~np.isnan(self.first_armed(line, times, times))
+        return crossings[wanted]
+
+    def first_armed(self, rule: Rule, starts: Array, ends: Array) -> Array:
+        """`Rule.first_armed` for many stretches, with NaN for none."""
+        armed = np.where(starts <= ends, starts, np.nan)
+        if rule.schedule and self._zone_info:
+            minutes, places = np.unique(starts // 60 * 60, return_inverse=True)
+            off = np.array([rule.first_armed(at, at, self._zone_info) is None for at in minutes.tolist()], bool)[places]
+            armed[off], later = np.nan, off & (ends // 60 > starts // 60)
+            stretches = np.column_stack([starts[later], ends[later]]).tolist()
+            armed[later] = np.array([rule.first_armed(start, end, self._zone_info) for start, end in stretches], float)
+        return armed
 
     def _kept_until(self, stay: Stay) -> float:
         if not stay.raised and stay.sightings and stay.kind is None:
@@ -135,41 +150,23 @@ class Alerts:
         gap = new.near[0] - old.near[1]
         if gap < -_MOST_OVERLAP_SECONDS or new.near[0] > self._kept_until(old):
             return False
-        if gap > _BLINK_SECONDS:
-            if old.at_edge and old.pace >= _STILL:
-                return False
-            if not (old.appearance is None or new.appearance is None) and (
-                unlikeness(old.appearance, new.appearance) > _OTHER_CLOTHES
-            ):
-                return False
-        return apart(old.box, new.origin) <= 0.5 + old.pace * min(abs(gap), LONGEST_GAP)
+        if gap > _BLINK_SECONDS and old.at_edge and old.pace >= _STILL:
+            return False
+        if apart(old.box, new.origin) > 0.5 + old.pace * min(abs(gap), LONGEST_GAP):
+            return False
+        if gap <= _BLINK_SECONDS:
+            return True
+        before, after = self._appearance(old), self._appearance(new)
+        return before is None or after is None or unlikeness(before, after) <= _OTHER_CLOTHES
 
 
-def find_alerts(tracks: Iterable[Track], site: Site, size: Size, *, dated: bool = True) -> list[Stay]:
-    """The alerts of whole tracks on one clock, in order of time. Tracks may come in any order, and are not kept."""
-    alerts, pieces = Alerts(site, size, dated=dated), list[Stay]()
-
-    def noted() -> Iterator[Track]:
-        for track in tracks:
-            if stays := list(alerts.stays(track, track.kind)):
-                kind = track.kind if has_moved(track.boxes) else None
-                pieces.extend(_detached(stay, kind) for stay in stays)
-            yield track
-
-    passing = noted()
-    found = list(alerts.crossings(passing))
-    for _ in passing:  # With no line to cross, nothing has read them yet.
-        pass
-    for piece in sorted(pieces, key=lambda piece: (piece.near[0], piece.track)):
-        alerts.ended(piece.near[0])
-        alerts.add(piece)
-        found += alerts.raised()
-    return sorted(found, key=lambda stay: (stay.start, stay.place, stay.track))
+def is_entry(sightings: Any, seconds: Any, deepest: Any) -> Any:
+    """Whether a stay is more than the jitter of a box. It takes numbers or arrays."""
+    return (sightings >= 2) & ((seconds >= _LEAST_SECONDS) | (deepest >= _LEAST_DEPTH))
 
 
-def _detached(stay: Stay, kind: Kind | None) -> Stay:
-    """A copy that does not keep its chunk's arrays alive."""
-    return replace(stay, kind=kind, box=copy(stay.box), origin=copy(stay.origin), appearance=copy(stay.appearance))
+def is_chosen(rule: Rule, kinds: Array) -> Array:
+    return np.array([kind.label in rule.alert for kind in Kind])[kinds]
 
 
 def _is_watched(line: Line, direction: int) -> bool:
