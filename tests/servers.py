@@ -1,5 +1,6 @@
 """Real servers on loopback, for the tests and benchmarks of live cameras."""
 
+import email.policy
 import getpass
 import json
 import socket
@@ -8,6 +9,7 @@ import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler, TCPServer
 
 import av
 
@@ -137,3 +139,25 @@ class Hook(Threaded):
 
     def kinds(self):
         return [(message["kind"], message["event"]) for message in self.taken]
+
+
+class Mailbox(Threaded):
+    """As much of SMTP as a sender needs."""
+
+    def __init__(self):
+        self.mails = mails = []
+
+        class Handler(StreamRequestHandler):
+            def handle(self):
+                self.wfile.write(b"220 ready\r\n")
+                for line in self.rfile:
+                    if line.upper().startswith(b"DATA"):
+                        self.wfile.write(b"354 go on\r\n")
+                        content = b"".join(iter(self.rfile.readline, b".\r\n"))
+                        mails.append(email.message_from_bytes(content, policy=email.policy.default))
+                    self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
+
+        self._server = TCPServer(("127.0.0.1", 0), Handler)
+        self._server.timeout, self.port = 0.05, self._server.server_address[1]
+
+    run = Hook.run

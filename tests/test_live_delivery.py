@@ -14,12 +14,12 @@ import pytest
 from nodes import SERVE_SQUARES, alarm, client, serving, walking, write_node
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
-from servers import Hook, free_port, mosquitto, until
+from servers import Hook, Mailbox, free_port, mosquitto, until
 
 from passerby.errors import PasserbyError
 from passerby.live.config import Config, Keeping
 from passerby.live.evidence import Evidence
-from passerby.live.journal import ACKNOWLEDGED, ENDED, HELD, RAISED, Journal
+from passerby.live.journal import ACKNOWLEDGED, ENDED, HELD, RAISED, Alert, Journal
 from passerby.store.events import Events
 
 
@@ -102,6 +102,26 @@ def test_apprise_and_the_test_button(tmp_path, monkeypatch):
             assert any("This is a test" in message["message"] for message in hook.taken)
             hook.status = 500
             assert "did not take" in api.post(button).json()["detail"]
+
+
+def test_an_email_carries_the_snapshot(tmp_path):
+    with Mailbox() as box:
+        address = f"mailto://127.0.0.1:{box.port}?from=node@example.org&to=staff@example.org"
+        with serving(write_node(tmp_path, more=f'[[notify]]\napprise = "{address}"\nsnapshot = true')) as node:
+            node.evidence.snapshot("a1").write_bytes(b"picture")
+            node.desk.raised(Alert("a1", time.time(), "north", "door", "stairs", "wheelchair"), None)
+            [mail] = until(lambda: box.mails)
+    assert mail["Subject"] == "Passerby: A wheelchair user entered stairs, at camera door"
+    assert [part.get_content() for part in mail.walk() if part.get_filename()] == [b"picture"]
+
+
+def test_a_program_that_logs_everything_is_not_given_the_password_of_a_webhook(tmp_path, caplog):
+    caplog.set_level("DEBUG")
+    with Hook() as hook:
+        address = hook.url.replace("//", "//eye:hunter2@") + "/hunter2"
+        with serving(write_node(tmp_path, more=f'[[notify]]\nwebhook = "{address}"')) as node:
+            node.couriers["webhook 1"].test()
+    assert hook.taken and "hunter2" not in caplog.text
 
 
 def test_a_bad_apprise_address_is_refused_at_the_start(tmp_path):

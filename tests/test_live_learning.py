@@ -1,5 +1,6 @@
 """Learning a live camera's site in the background, and sharing the teacher."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -17,7 +18,7 @@ from passerby.detect.teacher import Teacher
 from passerby.live import camera, feed, learner, node, tutor
 from passerby.live.learner import CorrectedTeacher
 from passerby.live.teacher import SharedTeacher
-from passerby.live.tutor import Course
+from passerby.live.tutor import Course, Tutor
 from passerby.scene.view import Gate, View
 from passerby.video.frame import Frame
 
@@ -40,6 +41,15 @@ def test_samples_come_at_once_then_at_other_hours_and_go_when_they_are_not_neede
     assert (learned_at, course.samples) == ([(4, 0), (8, 4), (16, 12)], [])
     course.asked = True
     assert course.next_sample(model, 25 * HOUR)
+
+
+def test_slow_learning_does_not_use_up_the_samples_for_other_hours(tmp_path):
+    course = Course(tmp_path)
+    for start, model, expected in [(0, None, 4), (HOUR // 2, lesson(4, student=False), 8)]:
+        for now in range(start, start + HOUR // 2, 20):
+            if path := course.next_sample(model, now):
+                path.touch()
+        assert len(course.samples) == expected
 
 
 def white_shapes(self, pictures, *, small=False):
@@ -88,6 +98,27 @@ def test_a_node_starts_with_the_teacher_and_takes_up_the_model_that_it_learns(tm
         api.post("/api/nodes/north/cameras/door/accept-view").raise_for_status()
         until(lambda: not door.watcher.eyes.model)
         assert (load_model(tmp_path / "door"), door.eyes.view) == (None, 1)
+
+
+def test_a_job_is_a_process_that_yields_to_the_cameras_and_whose_failure_is_shown(tmp_path):
+    jobs = Tutor()
+    jobs.start("door", learner.Job(folder=tmp_path, size=(0, 0), samples=[], teacher=tmp_path / "absent.onnx"))
+    assert not hasattr(os, "getsid") or os.getsid(jobs._process.pid) == os.getsid(0)
+    until(jobs.is_free)
+    assert "Learning failed for door" in jobs.problems["door"]
+
+
+def test_every_sheet_is_ready_before_anybody_comes_and_for_as_long_as_it_is_needed(monkeypatch):
+    sheets = []
+    monkeypatch.setattr(Teacher, "on_gpu", False)
+    monkeypatch.setattr(Teacher, "_run", lambda self, canvas: sheets.append(canvas.shape) or [Detections.of()])
+    shared = SharedTeacher(None)
+    for _ in range(2):
+        shared.keep_scenes(needed=True)
+    assert len(sheets) == len(set(sheets)) == 3 and shared._scenes.teacher
+    shared.keep_scenes(needed=False)
+    assert not shared._scenes.teacher
+    shared.close()
 
 
 def test_questions_that_wait_share_a_sheet_and_a_slow_scene_holds_up_no_opinion(monkeypatch):

@@ -19,7 +19,7 @@ from passerby.live.camera import Camera
 from passerby.live.config import Config
 from passerby.live.desk import Desk
 from passerby.live.evidence import Evidence
-from passerby.live.eyes import Eyes, rehearse
+from passerby.live.eyes import Eyes, rehearse, rehearse_rules
 from passerby.live.journal import ENDED, Journal
 from passerby.live.learner import Job
 from passerby.live.outbox import Courier
@@ -55,7 +55,8 @@ class Node:
             for name in config.routes:
                 self.couriers[name] = Courier(name, config, self.journal, self.evidence)
                 stack.callback(self.couriers[name].receiver.close)
-            stack.callback((shared := SharedTeacher(teacher)).close)
+            shared = self._teacher = SharedTeacher(teacher)
+            stack.callback(shared.close)
             self.desk, self.tutor = Desk(self.journal, self.evidence, shared, self.stopping), Tutor()
             self.cameras = {
                 each.name: Camera(each, config, Eyes.of(each, shared, detector), self.desk, self.stopping)
@@ -63,6 +64,8 @@ class Node:
             }
             if any(camera.eyes.name in ("student", "teacher") for camera in self.cameras.values()):
                 shared.warm_up()
+            self._keep_scenes()
+            rehearse_rules()
             if self.cameras and not detector:
                 rehearse(camera.eyes.model for camera in self.cameras.values())
             self._cleanup, self._ticked = stack.pop_all(), time.monotonic()
@@ -107,7 +110,7 @@ class Node:
     @property
     def problems(self) -> list[str]:
         shapes = {name.casefold() for camera in self.cameras.values() for name in camera.alerting}
-        return [*self.desk.problems.values()] + [
+        return [*self.desk.problems.values(), *self.tutor.problems.values()] + [
             f"The receiver {name!r} lists {zone!r}, but no zone or line of that name alerts; check the name."
             for name, route in self.config.routes.items()
             for zone in route.zones
@@ -157,8 +160,12 @@ class Node:
                     self._learn(camera)
                 if self.tutor.camera != camera.name:
                     camera.course.tidy(camera.eyes.model, now - self.config.evidence.days * 86_400)
+            self._keep_scenes()
             if self.stopping.wait(_TIDY_SECONDS):
                 return
+
+    def _keep_scenes(self) -> None:
+        self._teacher.keep_scenes(needed=any(camera.eyes.name == "teacher" for camera in self.cameras.values()))
 
     def _learn(self, camera: Camera) -> None:
         assert camera.watcher

@@ -11,11 +11,11 @@ import numpy as np
 
 from passerby.boxes import Array, Detections
 from passerby.detect.choice import teacher_at
-from passerby.detect.teacher import Teacher
+from passerby.detect.teacher import _SHEETS, Teacher
 
 _SHEET = 12
 """Portraits that the teacher sees at once."""
-_PATIENCE_SECONDS, _IDLE_SECONDS = 10.0, 3600.0
+_PATIENCE_SECONDS = 10.0
 
 
 @dataclass
@@ -30,6 +30,7 @@ class _Lane:
 
     def __init__(self, folder: Path | None, *, small: bool) -> None:
         self._folder, self._small = folder, small
+        self.teacher: Teacher | None = None
         self._waiting: list[_Question] = []
         self._arrival, self._closed = threading.Condition(), False
         self._thread = threading.Thread(target=self._answer, name="teacher", daemon=True)
@@ -50,19 +51,16 @@ class _Lane:
         self._thread.join()
 
     def _answer(self) -> None:
-        teacher = None
-        while self._waiting or not self._closed:
-            if not (batch := self._next()):
-                teacher = teacher if self._small else None  # Once every site is learned, its memory is given back.
-                continue
+        while batch := self._next():
             try:
-                teacher = teacher or self._load()
+                teacher = self.teacher = self.teacher or self._load()
                 seen = iter(teacher.see([picture for each in batch for picture in each.pictures], small=self._small))
                 for question in batch:
                     question.answer.set_result([next(seen) for _ in question.pictures])
             except Exception as error:
                 for question in batch:
                     question.answer.set_exception(error)
+            teacher = None
 
     def _load(self) -> Teacher:
         teacher = teacher_at(self._folder, 1)
@@ -70,7 +68,7 @@ class _Lane:
 
     def _next(self) -> list[_Question]:
         with self._arrival:
-            self._arrival.wait_for(lambda: self._waiting or self._closed, _IDLE_SECONDS)
+            self._arrival.wait_for(lambda: self._waiting or self._closed)
             self._waiting.sort(key=lambda question: question.due)
             totals = np.cumsum([len(question.pictures) for question in self._waiting])
             count = max(int((totals <= _SHEET).sum()) if self._small else 0, 1)
@@ -85,12 +83,24 @@ class SharedTeacher(Teacher):
         super().__init__(folder)
         self.wheelchairs = teacher_at(folder, 1).wheelchairs
         self._portraits, self._scenes = _Lane(folder, small=True), _Lane(folder, small=False)
-        self._thread = threading.local()
+        self._thread, self._has_scenes = threading.local(), False
 
     def warm_up(self) -> None:
         """Load what second opinions need, so that the first alert does not wait and missing weights show at once."""
         self.see([blank := np.zeros((8, 8, 3), np.uint8)], small=True)
         self.wheelchairs.features(blank, np.array([0, 0, 8, 8]))
+
+    def keep_scenes(self, *, needed: bool) -> None:
+        """Load every size of sheet while a camera has no student, so that none is compiled as somebody walks in.
+
+        Once every site is learned, their memory is given back.
+        """
+        if not needed:
+            self._scenes.teacher = None
+        elif not self._has_scenes:
+            for width, height in _SHEETS:
+                self.see([np.zeros((height, width, 3), np.uint8)])
+        self._has_scenes = needed
 
     def be_patient(self) -> None:
         """Let the questions of other threads go before those of this one."""

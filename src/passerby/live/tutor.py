@@ -40,7 +40,9 @@ class Course:
         if now < self.recording_until or self._is_over(model) or len(samples := self.samples) >= _MOST:
             return None
         hours = {int(path.stem) // 3600 % 24 for path in samples}
-        if model and model.student and len(samples) >= _FIRST and now // 3600 % 24 in hours:
+        # Only a lesson that gave no student wants more at once. A job that waits its turn must not use up the course.
+        urgent = max(_FIRST, 2 * _used(model) if model and not model.student else 0)
+        if len(samples) >= urgent and now // 3600 % 24 in hours:
             return None
         self.recording_until = now + SAMPLE_SECONDS + 1
         with suppress(OSError):
@@ -73,24 +75,31 @@ class Tutor:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._began = 0.0
+        self._began, self._stopped = 0.0, False
         self.camera: str | None = None
         """Whose site is being learned."""
+        self.problems: dict[str, str] = {}
+        """By camera, until its next job starts."""
 
     def is_free(self) -> bool:
         if self._process and (status := self._process.poll()) is not None:
             outcome = "failed" if status else "ended"
             log.info("%s: learning %s after %.0f s.", self.camera, outcome, time.monotonic() - self._began)
+            if status and self.camera and not self._stopped:
+                self.problems[self.camera] = f"Learning failed for {self.camera}; read the log, and choose Learn again."
             self._process = self.camera = None
         return self._process is None
 
     def start(self, camera: str, job: Job) -> None:
         log.info("%s: learning the site from %d samples.", camera, len(job.samples))
-        command = [sys.executable, "-m", "passerby.live.learner", job.model_dump_json()]
-        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
-        self._began, self.camera = time.monotonic(), camera
+        command = [sys.executable, "-P", "-m", "passerby.live.learner", job.model_dump_json()]
+        # Its own group keeps Ctrl-C from it. In its own session, Linux would give it a full share however nice it is.
+        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
+        self._began, self._stopped, self.camera = time.monotonic(), False, camera
+        self.problems.pop(camera, None)
 
     def stop(self) -> None:
         if self._process:
+            self._stopped = True
             self._process.kill()
             self._process.wait()

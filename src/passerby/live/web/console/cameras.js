@@ -41,7 +41,7 @@ function card({ node, name }) {
   made.update = (camera) => {
     const sound = camera.state === "watching";
     made.className = sound ? "" : "faulty";
-    const pace = `${Math.round(camera.looks_per_second)} looks a second · ${camera.delay_seconds.toFixed(1)} s behind`;
+    const pace = `${camera.looks_per_second.toFixed(1)} looks a second · ${camera.delay_seconds.toFixed(1)} s behind`;
     health.replaceChildren(
       element("div", { className: "row spread" }, element("h3", {}, name), element("b", { className: sound ? "good" : "bad" }, camera.state)),
       element("p", { className: "quiet" }, [camera.detector, camera.learning && "learning", sound && pace].filter(Boolean).join(" · ")),
