@@ -77,7 +77,7 @@ def train_kinds(
 
 
 def _anchors() -> Array:
-    """The features of typical wheelchair users and others, from benchmarks/anchors.py.
+    """The features of typical wheelchair users and others, from scripts/wheelchair_anchors.py.
 
     Without them, examples of one sort alone, as a review usually gives, would drag everyone's odds the same way.
     """

@@ -1,6 +1,6 @@
 """Make the anchors that keep `passerby train kinds` from unlearning what the shipped head knows.
 
-python benchmarks/anchors.py STILLS src/passerby/training/anchors.safetensors
+python scripts/wheelchair_anchors.py STILLS src/passerby/training/anchors.safetensors
 
 They are the centres of clusters of DINOv2's features, from the training split of the pictures that the head learned on.
 """
