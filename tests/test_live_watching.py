@@ -102,6 +102,18 @@ def test_the_second_opinion_must_agree(tmp_path):
     assert [mark.kind for mark in scene.watcher.sight.marks] == [None]
 
 
+@pytest.mark.parametrize("alert", [["wheelchair"], ["pedestrian", "cyclist", "wheelchair"]])
+def test_a_slow_wheelchair_user_is_known_by_the_time_that_they_enter(tmp_path, alert):
+    def rolling(t):
+        return (x := 8 * (t - 2)) - 11, 60, x + 11, 100  # 0.2 body heights a second.
+
+    (teacher := Squint()).wheelchairs = SimpleNamespace(odds=lambda picture, box: 5.0)
+    scene, kinds = Scene(tmp_path, Eyes(teacher), zone=[ZONE | {"alert": alert}]), []
+    scene.raised = lambda id, stay, sight: kinds.append(stay.kind)
+    scene.play([rolling], 0, 18.5)
+    assert kinds == [Kind.WHEELCHAIR]
+
+
 def test_insects_raise_nothing(tmp_path):
     rng, pictures = np.random.default_rng(0), list(squares.pictures([], 0, 12))
     for first in range(10, 110, 10):

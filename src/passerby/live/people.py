@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from passerby.boxes import MOTION, Array, Detections
+from passerby.boxes import MOTION, Array, Detections, heights, widths
 from passerby.kinds import COUNTED, Kind
 from passerby.rules.alerts import apart
 from passerby.rules.stays import has_moved
@@ -24,6 +24,9 @@ _FIRST_WAIT, _LONGEST_WAIT, _PACE_SECONDS = 0.3, 8.0, 0.6
 _MOST_ASKED, _MOVER_EVERY_SECONDS = 6, 1.0
 _PORTRAITS_APART = 0.5
 """Body heights between the portraits of a mover. No statue is in both."""
+_WIDE, _STEP, _FAR_ENOUGH = 0.45, 0.3, 2.5
+"""A wheelchair is known only once it has gone some way. So whoever is this wide for their height is asked about again
+at each step, in body heights, until they have gone far enough."""
 
 
 @dataclass(eq=False)
@@ -43,6 +46,8 @@ class Person:
     portraits: list[tuple[Array, Portrait]] = field(default_factory=list)
     ask_after: float = 0.0
     wait: float = _FIRST_WAIT
+    travel_asked: float = 0.0
+    """How far they had gone at the last question."""
 
     @property
     def kind(self) -> Kind | None:
@@ -66,6 +71,13 @@ class Person:
         votes = np.eye(len(Kind), dtype=np.float32)[Kind.OTHER if self.kind is None else self.kind]
         looks = self.trail.signatures[-_RECENT:].mean(axis=0)
         return Track(self.number, self.trail.times, self.trail.boxes, votes, looks)
+
+    @property
+    def may_prove_seated(self) -> bool:
+        if self.kind in (None, Kind.WHEELCHAIR) or self.travel_asked >= _FAR_ENOUGH:
+            return False
+        boxes = self.trail.boxes
+        return bool(np.median(widths(boxes) / heights(boxes)) > _WIDE and self.trail.travel > self.travel_asked + _STEP)
 
     def add(self, later: Trail) -> None:
         self.trail, self.fresh = Trail.joined([self.trail, later]), self.fresh + len(later.times)
@@ -109,8 +121,10 @@ class People:
         """Ask about those in this frame who matter. Where `kinds_matter`, they are asked about again and again."""
         ready: list[tuple[Person, bool]] = []
         for person in self:
+            if person.seen < frame.time or len(person.trail.times) < 3:
+                continue
             settled = person.kind in COUNTED and not kinds_matter
-            if settled or person.seen < frame.time or len(person.trail.times) < 3 or frame.time < person.ask_after:
+            if (settled or frame.time < person.ask_after) and not person.may_prove_seated:
                 continue
             if (kinds_matter and frame.time - person.trail.times[0] < _PACE_SECONDS) or not matters(person):
                 continue
@@ -122,10 +136,12 @@ class People:
         if self._asked or not ready or not (rested or any(not is_mover for _, is_mover in ready)):
             return
         ready = sorted(ready, key=lambda pair: (pair[0].verdict is not None, pair[1]))[:_MOST_ASKED]
-        trails = [person.recent for person, _ in ready]
+        # A slow wheelchair goes too little way in its recent sightings. A mover's earlier ones may be of other things.
+        trails = [person.recent if is_mover else replace(person.trail) for person, is_mover in ready]
         for (person, is_mover), trail in zip(ready, trails, strict=True):
             trail.portraits = [portrait for _, portrait in person.portraits]
             person.ask_after, person.wait = frame.time + person.wait, min(2 * person.wait, _LONGEST_WAIT)
+            person.travel_asked = trail.travel
             if is_mover:
                 person.portraits, self._mover_asked = person.portraits[-1:], frame.time
         self._asked = ready, self._judge.submit(self._hindsight.verdicts, trails)

@@ -53,18 +53,19 @@ class _Lane:
     def _answer(self) -> None:
         while batch := self._next():
             try:
-                teacher = self.teacher = self.teacher or self._load()
-                seen = iter(teacher.see([picture for each in batch for picture in each.pictures], small=self._small))
+                pictures = [picture for each in batch for picture in each.pictures]
+                seen = iter(self._loaded().see(pictures, small=self._small))
                 for question in batch:
                     question.answer.set_result([next(seen) for _ in question.pictures])
             except Exception as error:
                 for question in batch:
                     question.answer.set_exception(error)
-            teacher = None
 
-    def _load(self) -> Teacher:
-        teacher = teacher_at(self._folder, 1)
-        return teacher.on_cpu() if self._small else teacher
+    def _loaded(self) -> Teacher:
+        if not (teacher := self.teacher):
+            teacher = teacher_at(self._folder, 1)
+            teacher = self.teacher = teacher.on_cpu() if self._small else teacher
+        return teacher
 
     def _next(self) -> list[_Question]:
         with self._arrival:
