@@ -115,6 +115,7 @@ export function offerChoices(cameras) {
 $("search").onchange = $("search").onsubmit = acting(() => ((shown = FEED), showHistory()));
 $("more").onclick = acting(() => ((shown += FEED), showHistory()));
 // A browser lets a page make sound only after a click.
+$("sound").disabled = false;
 $("sound").onclick = () => {
   speaker?.close();
   speaker = speaker ? null : new AudioContext();
