@@ -3,6 +3,7 @@
 import numpy as np
 
 from passerby.track.appearance import LENGTH
+from passerby.track.echoes import without_afterimage
 from passerby.track.hindsight import Hindsight
 from passerby.track.swaps import cut_at_swaps
 from passerby.track.trail import Trail
@@ -32,3 +33,10 @@ def test_two_who_really_turn_back_are_left_alone():
 def test_a_lone_walker_who_steps_into_the_sun_is_left_whole():
     walker = trail(200 + 40 * TIMES, np.where(TIMES > 4, 9, 2))
     assert cut_at_swaps([walker], SIZE)[0] is walker
+
+
+def test_a_weak_afterimage_at_the_edge_is_dropped_and_someone_who_waits_in_view_is_not():
+    for last, kept in ((790, 26), (600, 80)):
+        walker = trail(last - 40 * np.maximum(2 - TIMES, 0), np.full(80, 2))
+        walker.scores[TIMES > 2] = 0.25
+        assert len(without_afterimage(walker, SIZE).times) == kept

@@ -30,6 +30,7 @@ _MOST_ON_A_GPU = 3
 """Each holds its own copy of the teacher on the card."""
 _CHUNKS_A_WORKER = 2
 """One in hand and one waiting, so that memory does not grow with the length of the footage."""
+_SORTED_AT_THE_END = 16
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 """loky would take a teacher that is loaded late for a leak."""
@@ -135,7 +136,9 @@ def _rounds(
     chunks: Sequence[Chunk], submit: Callable[[Chunk], Future[Outcome]], workers: Callable[[], int]
 ) -> Iterator[Iterator[Outcome]]:
     """Keep the workers supplied, and give what they have finished several times a second."""
-    waiting, running = iter(chunks), set[Future[Outcome]]()
+    # The shortest of the last few go last, so that the workers finish together.
+    last = sorted(chunks[-_SORTED_AT_THE_END:], key=lambda chunk: chunk.start - chunk.end)
+    waiting, running = iter([*chunks[:-_SORTED_AT_THE_END], *last]), set[Future[Outcome]]()
     while running := running | set(map(submit, islice(waiting, max(_CHUNKS_A_WORKER * workers() - len(running), 0)))):
         done, running = wait(running, 0.25, FIRST_COMPLETED)
         yield (future.result() for future in done)

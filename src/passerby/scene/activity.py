@@ -45,10 +45,6 @@ def _median(lumas: Sequence[Array]) -> Array:
     return stack[len(stack) // 2]
 
 
-def _kept(shift: int) -> slice:
-    return slice(max(shift, 0), shift if shift < 0 else None)
-
-
 def patches_of(active: Array) -> Array:
     """Boxes round each connected patch of active cells, float32 of shape (N, 4)."""
     joined = cv2.morphologyEx(active, cv2.MORPH_CLOSE, _JOIN, borderType=cv2.BORDER_REPLICATE)
@@ -86,13 +82,11 @@ class Activity:
             self._looks_to_wait = _LOOKS_AFTER_FAILURE
             return luma
         luma = sway.moved(luma, shift.round() - shift)
-        # The strip that comes into view is taken as it is.
-        fresh, (across, down) = luma.astype(np.int16) * np.int16(_FINE), shift.round().astype(int)
-        fresh[_kept(down), _kept(across)] = self._background[_kept(-down), _kept(-across)]
-        self._background = fresh
-        if across or down or self._thresholds is self._steady_thresholds:
+        if (whole := shift.round()).any():
+            self._background = sway.moved(self._background, whole)
+        if whole.any() or self._thresholds is self._steady_thresholds:
             # No shift fits the whole picture exactly, so sharp edges get some slack.
-            steps = cv2.morphologyEx(fresh, cv2.MORPH_GRADIENT, _JOIN)
+            steps = cv2.morphologyEx(self._background, cv2.MORPH_GRADIENT, _JOIN)
             slopes = cv2.resize(steps, self.active.shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(2 * _FINE)
             self._thresholds = np.maximum(self._steady_thresholds, LEAST_CHANGE / 2 + _SLACK_PIXELS * slopes)
         return luma

@@ -66,7 +66,10 @@ class Condition:
         times = np.array([start, *(sample.time for sample in samples[1:]), end])
         spans = np.reshape(people, (-1, 2))
         empty = ((spans[:, :1] < times[1:]) & (spans[:, 1:] >= times[:-1])).sum(axis=0) == 0
-        blind = [nobody and is_blind(sample.thumbnail, self._contrast) for sample, nobody in zip(samples, empty, strict=False)]
+        blind = [
+            nobody and is_blind(sample.thumbnail, self._contrast)
+            for sample, nobody in zip(samples, empty, strict=False)
+        ]
         faults = [(*run, BLIND) for run in _runs(blind, times, min(_LEAST_BLIND_SECONDS, end - start))]
         if self._frozen_after and len(samples) > 1:
             same = [share_changed(a.thumbnail, b.thumbnail) < SAME_PICTURE for a, b in pairwise(samples)]

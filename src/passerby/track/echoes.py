@@ -5,14 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from passerby.boxes import CONFIDENT, Array, areas, heights
+from passerby.boxes import CONFIDENT, Array, Size, areas, heights, touches_edge
 from passerby.track.trail import Trail
 
 _OVERLAP = 0.5
 """Of the smaller box."""
+_FADING_SECONDS, _MOST_DRIFT = 0.5, 0.7
 _MOST_COVERED = 0.7
 _LEAST_STEADY = 0.7
 _OUTLIVES_SECONDS, _MOST_GROWTH = 1.0, 0.2
+
+
+def without_afterimage(trail: Trail, size: Size) -> Trail:
+    """Without the weak sightings that go on at the picture's edge after someone has left, and would outvote theirs."""
+    sure = trail.times[trail.scores >= CONFIDENT]
+    if not len(sure) or trail.times[-1] <= (end := sure[-1] + _FADING_SECONDS):
+        return trail
+    after = trail[trail.times > end]
+    if after.travel > _MOST_DRIFT or not touches_edge(after.boxes, size).all():
+        return trail
+    return replace(trail[trail.times <= end], portraits=[each for each in trail.portraits if each.picture.time <= end])
 
 
 def without_echoes(trails: Sequence[Trail]) -> list[Trail]:

@@ -9,7 +9,7 @@ from passerby.boxes import Size, clip
 from passerby.detect.teacher import Teacher
 from passerby.kinds import Kind
 from passerby.scene.perspective import Perspective
-from passerby.track.echoes import covered, handed_over, without_echoes
+from passerby.track.echoes import covered, handed_over, without_afterimage, without_echoes
 from passerby.track.kinds import Case
 from passerby.track.link import chains
 from passerby.track.opinion import ask, consult
@@ -33,6 +33,7 @@ class Hindsight:
 
     def tracks(self, trails: Sequence[Trail], start: float) -> list[Track]:
         """Tracks from `start` on, numbered from 0. Earlier sightings only help to judge them."""
+        trails = [without_afterimage(trail, self.size) for trail in trails]
         trails = [trail for trail in cut_at_swaps(trails, self.size) if len(trail.times) >= _LEAST_SIGHTINGS]
         trails = without_echoes(handed_over(trails))
         cases = [Case(trail, trail.speed(self.size, self.perspective.slope)) for trail in trails]

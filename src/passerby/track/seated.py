@@ -6,6 +6,7 @@ import numpy as np
 
 from passerby.boxes import Array, Size, heights, touches_edge, widths
 from passerby.detect.wheelchairs import Wheelchairs
+from passerby.kinds import Kind
 from passerby.scene.perspective import Perspective
 from passerby.track.echoes import covered
 from passerby.track.kinds import Case
@@ -16,8 +17,8 @@ _LOWEST, _SEATED, _STANDING = 0.68, 0.88, 1.0
 """Heights, as shares of what the perspective expects. A child in a pram is below the first."""
 _NARROWEST = 0.45, 0.52
 """Width over height, of someone with a seated height and of someone with a standing one."""
-_FASTEST = 2.6
-"""Of the rider's own heights a second: about 12 km/h."""
+_FASTEST, _CYCLING = 2.6, 1.8
+"""Of the rider's own heights a second: about 12 km/h, and 8 for someone who seems to be on a bicycle."""
 _LEAST_SHARE, _LEAST_TRAVEL, _LEAST_PIXELS = 0.4, 1.5, 40
 _MOST_SHARED = 0.6
 _MOST_ASKED, _HOPELESS = 6, -6.0
@@ -33,11 +34,13 @@ def weigh_seats(judge: Wheelchairs, cases: Sequence[Case], size: Size, perspecti
         tall = heights(trail.boxes) / np.maximum(perspective.height(trail.boxes[:, 3]), 1)
         wide = widths(trail.boxes) / heights(trail.boxes) > np.interp(tall, (_SEATED, _STANDING), _NARROWEST)
         shaped = whole & wide & (tall > _LOWEST) & (heights(trail.boxes) >= _LEAST_PIXELS)
-        if case.speed > _FASTEST or shaped.sum() < max(3, _LEAST_SHARE * whole.sum()):
+        cycling = case.speed > _CYCLING and case.kind() == Kind.CYCLIST
+        if cycling or case.speed > _FASTEST or shaped.sum() < max(3, _LEAST_SHARE * whole.sum()):
             continue
         if trail[shaped].travel >= _LEAST_TRAVEL and (odds := _looks(judge, trail, shaped)):
             prior = np.interp(np.median(tall[shaped]), (_SEATED - 0.04, _SEATED + 0.04), _PRIOR)
-            case.seated = float(np.mean(odds) + prior)
+            # A bicycle that is pushed has the same shape, so beside one the looks must speak for themselves.
+            case.seated = float(np.mean(odds) + prior * (1 - case.shares[Kind.CYCLIST]))
     # A chair has one rider. Whoever else keeps to its box is pushing it.
     riders: list[Trail] = []
     for case in sorted((case for case in cases if case.seated > 0), key=lambda case: -case.seated):
