@@ -69,6 +69,13 @@ def test_a_seated_height_settles_doubtful_looks():
     assert judged(case(55, 76, 70, odds=-8)) == ([False], 1)
 
 
+def test_someone_upright_beside_a_bicycle_needs_clear_looks():
+    for odds, expected in ((1, False), (3, True)):
+        pusher = case(95, 100, 100, odds)
+        pusher.trail.kinds[:] = Kind.CYCLIST
+        assert judged(pusher)[0] == [expected]
+
+
 def test_whoever_pushes_the_chair_is_a_pedestrian():
     assert judged(case(60, 100, 70, odds=1, left=85), case(55, 76, 70, odds=3))[0] == [False, True]
     assert judged(case(55, 76, 70, odds=1, left=300), case(55, 76, 70, odds=3))[0] == [True, True]

@@ -20,7 +20,7 @@ from passerby.nets.engine import Engine, on_cpu
 from passerby.nets.gpu import GpuNetwork, has_gpu
 from passerby.scene.view import Look
 
-_SHEETS = ((320, 256), (512, 384), LARGEST_SHEET)
+SHEETS = ((320, 256), (512, 384), LARGEST_SHEET)
 """The network is compiled for each size that it meets, so there are few."""
 _GUTTER, _TILE_OVERLAP = 8, 176
 _COCO = {Thing.PERSON: [1], Thing.BICYCLE: [2], Thing.MOTORCYCLE: [4], Thing.VEHICLE: [3, 6, 7, 8]}
@@ -77,7 +77,7 @@ class Teacher:
         """The `Thing`s in each RGB picture, in its own pixels. `small` keeps to one middling sheet, to save memory."""
         if not pictures:
             return []
-        sheets = [LARGEST_SHEET] if self.on_gpu else _SHEETS[1:2] if small else _SHEETS
+        sheets = [LARGEST_SHEET] if self.on_gpu else SHEETS[1:2] if small else SHEETS
         tiles = [
             (index, across, down, picture[down[0] : down[1], across[0] : across[1]])
             for index, picture in enumerate(pictures)

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from passerby.boxes import MOTION, Array, Detections, heights, widths
+from passerby.boxes import MOTION, Array, Detections
 from passerby.kinds import COUNTED, Kind
 from passerby.rules.alerts import apart
 from passerby.rules.stays import has_moved
+from passerby.scene.perspective import Perspective
 from passerby.track.echoes import without_echoes
 from passerby.track.hindsight import Hindsight
 from passerby.track.kinds import Case
 from passerby.track.link import LONGEST_GAP, chains
 from passerby.track.path import Track
 from passerby.track.portraits import portrait_of
+from passerby.track.seated import seated_shape
 from passerby.track.trail import Portrait, Trail
 from passerby.video.frame import Frame
 
@@ -24,8 +26,8 @@ _FIRST_WAIT, _LONGEST_WAIT, _PACE_SECONDS = 0.3, 8.0, 0.6
 _MOST_ASKED, _MOVER_EVERY_SECONDS = 6, 1.0
 _PORTRAITS_APART = 0.5
 """Body heights between the portraits of a mover. No statue is in both."""
-_WIDE, _STEP, _FAR_ENOUGH = 0.45, 0.3, 2.5
-"""A wheelchair is known only once it has gone some way. So whoever is this wide for their height is asked about again
+_STEP, _FAR_ENOUGH = 0.3, 2.5
+"""A wheelchair is known only once it has gone some way. So whoever has a seated shape is asked about again
 at each step, in body heights, until they have gone far enough."""
 
 
@@ -72,12 +74,11 @@ class Person:
         looks = self.trail.signatures[-_RECENT:].mean(axis=0)
         return Track(self.number, self.trail.times, self.trail.boxes, votes, looks)
 
-    @property
-    def may_prove_seated(self) -> bool:
+    def may_prove_seated(self, perspective: Perspective) -> bool:
         if self.kind in (None, Kind.WHEELCHAIR) or self.travel_asked >= _FAR_ENOUGH:
             return False
-        boxes = self.trail.boxes
-        return bool(np.median(widths(boxes) / heights(boxes)) > _WIDE and self.trail.travel > self.travel_asked + _STEP)
+        trail = self.trail
+        return bool(trail.travel > self.travel_asked + _STEP and seated_shape(trail.boxes, perspective).mean() > 0.5)
 
     def add(self, later: Trail) -> None:
         self.trail, self.fresh = Trail.joined([self.trail, later]), self.fresh + len(later.times)
@@ -124,7 +125,7 @@ class People:
             if person.seen < frame.time or len(person.trail.times) < 3:
                 continue
             settled = person.kind in COUNTED and not kinds_matter
-            if (settled or frame.time < person.ask_after) and not person.may_prove_seated:
+            if (settled or frame.time < person.ask_after) and not person.may_prove_seated(self._hindsight.perspective):
                 continue
             if (kinds_matter and frame.time - person.trail.times[0] < _PACE_SECONDS) or not matters(person):
                 continue

@@ -11,7 +11,7 @@ import numpy as np
 
 from passerby.boxes import Array, Detections
 from passerby.detect.choice import teacher_at
-from passerby.detect.teacher import _SHEETS, Teacher
+from passerby.detect.teacher import SHEETS, Teacher
 
 _SHEET = 12
 """Portraits that the teacher sees at once."""
@@ -99,7 +99,7 @@ class SharedTeacher(Teacher):
         if not needed:
             self._scenes.teacher = None
         elif not self._has_scenes:
-            for width, height in _SHEETS:
+            for width, height in SHEETS:
                 self.see([np.zeros((height, width, 3), np.uint8)])
         self._has_scenes = needed
 

@@ -22,8 +22,8 @@ _FASTEST, _CYCLING = 2.6, 1.8
 _LEAST_SHARE, _LEAST_TRAVEL, _LEAST_PIXELS = 0.4, 1.5, 40
 _MOST_SHARED = 0.6
 _MOST_ASKED, _HOPELESS = 6, -6.0
-_PRIOR = 1.8, 0.5
-"""Log odds added to the looks of someone who moves along with a seated shape: at a seated height, and a standing one."""
+_PRIOR, _PRIOR_BESIDE_BICYCLE = (1.8, 0.5), (0.0, -1.5)
+"""Log odds added to the looks, at a seated height and at a standing one. A pushed bicycle has the same shape."""
 
 
 def weigh_seats(judge: Wheelchairs, cases: Sequence[Case], size: Size, perspective: Perspective) -> None:
@@ -31,16 +31,14 @@ def weigh_seats(judge: Wheelchairs, cases: Sequence[Case], size: Size, perspecti
     for case in cases:
         trail = case.trail
         whole = ~touches_edge(trail.boxes, size)
-        tall = heights(trail.boxes) / np.maximum(perspective.height(trail.boxes[:, 3]), 1)
-        wide = widths(trail.boxes) / heights(trail.boxes) > np.interp(tall, (_SEATED, _STANDING), _NARROWEST)
-        shaped = whole & wide & (tall > _LOWEST) & (heights(trail.boxes) >= _LEAST_PIXELS)
+        tall, shaped = _stature(trail.boxes, perspective), whole & seated_shape(trail.boxes, perspective)
         cycling = case.speed > _CYCLING and case.kind() == Kind.CYCLIST
         if cycling or case.speed > _FASTEST or shaped.sum() < max(3, _LEAST_SHARE * whole.sum()):
             continue
         if trail[shaped].travel >= _LEAST_TRAVEL and (odds := _looks(judge, trail, shaped)):
-            prior = np.interp(np.median(tall[shaped]), (_SEATED - 0.04, _SEATED + 0.04), _PRIOR)
-            # A bicycle that is pushed has the same shape, so beside one the looks must speak for themselves.
-            case.seated = float(np.mean(odds) + prior * (1 - case.shares[Kind.CYCLIST]))
+            priors = _PRIOR + case.shares[Kind.CYCLIST] * np.subtract(_PRIOR_BESIDE_BICYCLE, _PRIOR)
+            prior = np.interp(np.median(tall[shaped]), (_SEATED - 0.04, _SEATED + 0.04), priors)
+            case.seated = float(np.mean(odds) + prior)
     # A chair has one rider. Whoever else keeps to its box is pushing it.
     riders: list[Trail] = []
     for case in sorted((case for case in cases if case.seated > 0), key=lambda case: -case.seated):
@@ -48,6 +46,17 @@ def weigh_seats(judge: Wheelchairs, cases: Sequence[Case], size: Size, perspecti
             case.seated = -np.inf
         else:
             riders.append(case.trail)
+
+
+def seated_shape(boxes: Array, perspective: Perspective) -> Array:
+    """Which boxes could hold a wheelchair user, and are large enough to tell."""
+    tall = _stature(boxes, perspective)
+    wide = widths(boxes) / heights(boxes) > np.interp(tall, (_SEATED, _STANDING), _NARROWEST)
+    return wide & (tall > _LOWEST) & (heights(boxes) >= _LEAST_PIXELS)
+
+
+def _stature(boxes: Array, perspective: Perspective) -> Array:
+    return heights(boxes) / np.maximum(perspective.height(boxes[:, 3]), 1)
 
 
 def _looks(judge: Wheelchairs, trail: Trail, shaped: Array) -> list[float]:
