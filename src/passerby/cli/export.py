@@ -8,6 +8,7 @@ import typer
 import passerby
 from passerby.cli import messages
 from passerby.cli.options import Folder
+from passerby.phrases import several
 
 app = typer.Typer()
 
@@ -40,4 +41,4 @@ def export(
     if len(paths) == 1:
         messages.say(f"Wrote {paths[0]}.")
     else:
-        messages.say(f"Wrote {messages.several(len(paths), 'file')} into {paths[0].parent if paths else to}.")
+        messages.say(f"Wrote {several(len(paths), 'file')} into {paths[0].parent if paths else to}.")

@@ -71,7 +71,8 @@ class Dpm:
         size = look.luma.shape[1], look.luma.shape[0]
         found = self._search(self._tiles(look, size), self._least_score, size)
         middles = centres(found.detections.boxes)[:, None]
-        within = ((middles >= look.regions[:, :2]) & (middles <= look.regions[:, 2:4])).all(axis=2).any(axis=1)
+        inside: Array = np.all((middles >= look.regions[:, :2]) & (middles <= look.regions[:, 2:4]), axis=2)
+        within: Array = np.any(inside, axis=1)
         self.latest = _suppressed(_chosen(found, within))
         return self.latest.detections
 

@@ -100,7 +100,8 @@ def _is_sound(component: Component) -> bool:
     ]
     return (
         all(each.shape == shape and each.dtype == np.float32 and np.isfinite(each).all() for each, shape in wanted)
-        and (component.anchors.shape, component.anchors.dtype) == ((PARTS, 2), np.int64)
+        and component.anchors.shape == (PARTS, 2)
+        and component.anchors.dtype == np.int64
         and len(sides) == 2
         and max(sides) <= LONGEST_ROOT
         and bool(((component.anchors >= 0) & (component.anchors <= 2 * np.array(component.size) - PART_SIDE)).all())

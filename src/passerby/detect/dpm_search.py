@@ -95,7 +95,7 @@ class Mixture:
         """The `most` best fits that score above `least`, best first, among those whose root boxes are `allowed`."""
         rows, columns = tile.coarse.shape[0] + 2 * PAD, tile.coarse.shape[1] + 2 * PAD
         totals = self._roots.respond(tile.coarse, PAD, (rows, columns))
-        responses = np.empty((0, 1, 1), np.float32)
+        responses: Array = np.empty((0, 1, 1), np.float32)
         if self._parts:
             responses = self._parts.respond(tile.fine, 2 * PAD - 1 + REACH, (2 * rows + REACH, 2 * columns + REACH))
         responses = responses.reshape(len(self.twins), self._part_count, *responses.shape[1:])

@@ -38,7 +38,7 @@ class Lingering:
 
 @njit(cache=True)
 def _overdue(waited: Array, boxes: Array, seconds: float) -> Array:
-    """Time runs up under the boxes and back to zero elsewhere. Which boxes lie mostly on cells that have waited long?"""
+    """Time runs up under the boxes and back to zero elsewhere. Which boxes lie mostly on overdue cells?"""
     for row in range(waited.shape[0]):
         for column in range(waited.shape[1]):
             value = waited[row, column]

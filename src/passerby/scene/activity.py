@@ -74,7 +74,7 @@ class Activity:
         self._steady_thresholds, self._looks_to_wait = self._thresholds, 0
 
     def follow(self, luma: Array) -> Array:
-        """Move the background by whole pixels to where the camera now points. Returns the picture, moved by the rest."""
+        """Move the background by whole pixels to where the camera points. Returns the picture, moved by the rest."""
         self._looks_to_wait -= 1
         if self._looks_to_wait > 0 or not sway.seems_shifted(luma, self._background, _FINE):
             return luma

@@ -44,7 +44,7 @@ def _spectrum(picture: Array) -> Array:
 
 def _peak(seen: Array, known: Array) -> Array:
     """Of the half-whitened cross-correlation, which unlike the fully whitened one is smooth enough to interpolate."""
-    cross = cv2.mulSpectrums(seen, known, 0, conjB=True)
+    cross: Array = cv2.mulSpectrums(seen, known, 0, conjB=True)
     cross /= cv2.magnitude(cross[..., 0], cross[..., 1])[..., None] ** 0.6 + 1
     surface = cv2.idft(cross, flags=cv2.DFT_REAL_OUTPUT)
     size, peak = np.array(surface.shape[::-1]), np.array(cv2.minMaxLoc(surface)[3])
@@ -68,7 +68,7 @@ def _at_edges(luma: Array, background: Array, unit: int) -> tuple[float, float, 
             if slope > 2 * _LEAST_SLOPE * unit:
                 change = np.int32(luma[y, x]) * unit - np.int32(background[y, x])
                 edges += 1
-                astray += abs(change) > 3 * unit + slope // 6
+                astray += int(abs(change) > 3 * unit + slope // 6)
                 if abs(change) < slope:  # More than that is someone in front.
                     xx, xy, yy = xx + across * across, xy + across * down, yy + down * down
                     xt, yt = xt + across * change, yt + down * change

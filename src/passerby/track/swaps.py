@@ -27,7 +27,7 @@ def cut_at_swaps(trails: Sequence[Trail], size: Size) -> list[Trail]:
         for time, gap in _changes(trail) if len(trail.times) >= 2 * _LEAST_SIGHTINGS else ():
             box = _box_at(trail, time)[None]
             present = np.flatnonzero((spans[:, 0] < time) & (time < spans[:, 1]))
-            boxes = np.array([_box_at(trails[other], time) for other in present])
+            boxes = np.array([_box_at(trails[other], time) for other in present.tolist()])
             met = present[iou(box, boxes)[0] > _MEETING].tolist()
             if len(met) > 1 or gap > _LOST_SECONDS or touches_edge(box, size)[0]:
                 for other in met:
