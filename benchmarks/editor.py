@@ -1,6 +1,6 @@
 """How soon the editor answers a moved line, on a made-up day of a crowded street, beside a recount from the database.
 
-python benchmarks/editor.py --work /tmp/work
+python benchmarks/editor.py --work FOLDER
 """
 
 import time
