@@ -132,6 +132,7 @@ def test_with_no_split_the_same_few_are_held_back_whatever_the_order(tmp_path):
         (table, "boxes.csv", "image,label,x1,y1,x2,y2\nz.png,person,1,1,9,9", "Line 2.*z.png"),
         (table, "boxes.csv", "image,label,x1,y1,x2,y2\na.png,person,10,10,5,20", "Line 2.*far corner"),
         (table, "boxes.csv", "image,label,x1,y1,x2,y2", "no labelled pictures"),
+        (yolo, "data.yaml", "kpt_shape: [17, 2]\nnames: [person, cyclist]", "labels of poses"),
         (yolo, "labels/train/a.txt", "0 50 40 20 30", "Line 1.*from 0 to 1"),
         (yolo, "labels/train/a.txt", "person 0.5 0.5 0.1 0.1", "Line 1.*give a class"),
         (yolo, "labels/train/a.txt", "\n7 0.5 0.5 0.1 0.1", "Line 2.*class 7"),

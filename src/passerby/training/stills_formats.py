@@ -218,6 +218,8 @@ def _class_names(root: Path, files: list[Path]) -> dict[int, str]:
         if path.name == "classes.txt" or path.suffix == ".names":
             names = _text(path, _MOST_NAME_BYTES).strip().splitlines()
         elif path.suffix in _YAML and "names" in (text := _text(path, _MOST_NAME_BYTES)):
+            if re.search(r"^kpt_shape\b", text, re.MULTILINE):
+                raise LabelError(f"{path} describes labels of poses; export the set again as boxes for detection.")
             try:
                 names = _Data.model_validate(yaml.load(text, yaml.BaseLoader)).names
             except (yaml.YAMLError, ValidationError, RecursionError) as error:
