@@ -24,8 +24,8 @@ from passerby.reporting.study import Totals
 from passerby.rules.masks import Masks
 from passerby.scene.model import SiteModel
 from passerby.site import Lines, Site
-from passerby.store.names import SUMMARY
 
+_SUMMARY = "run.json"
 _LEAST_STREAM = 1.5
 """A smaller stream is good enough with this many times the rows of the working picture."""
 
@@ -129,4 +129,4 @@ def _write_summary(result: RunResult, site: Site, model: str | None) -> None:
         "problems": result.problems,
         "notes": result.notes,
     }
-    write_whole(result.folder / SUMMARY, (json.dumps(summary, indent=2) + "\n").encode())
+    write_whole(result.folder / _SUMMARY, (json.dumps(summary, indent=2) + "\n").encode())

@@ -9,12 +9,12 @@ from xml.etree import ElementTree
 
 import cv2
 import numpy as np
-from pydantic import BaseModel
 
 from passerby.boxes import NOBODY, Array
 from passerby.detect.sweep import Sweep, Window
 from passerby.errors import ModelError
 from passerby.files import write_whole
+from passerby.versioned import Versioned
 
 Part = Literal["upper", "lower"]
 VERSION, SIDE = 1, 24
@@ -31,11 +31,7 @@ _SHIPPED: dict[Part, Window] = {
 _KEY, _MOST_BYTES = "passerby", 20_000_000
 
 
-class _Version(BaseModel):
-    version: int
-
-
-class _Header(_Version):
+class _Header(Versioned):
     part: Part
     options: dict[str, Any]
     report: dict[str, Any]
@@ -116,7 +112,7 @@ class Cascade:
         try:
             root = ElementTree.fromstring(content)
             text = root[0].attrib.pop(_KEY)
-            if _Version.model_validate_json(text).version > VERSION:
+            if Versioned.model_validate_json(text).version > VERSION:
                 raise ModelError(f"{source} was made by a newer Passerby: upgrade to use it.")
             header = _Header.model_validate_json(text)
         except (ElementTree.ParseError, LookupError, ValueError) as error:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
@@ -14,6 +13,7 @@ from passerby.boxes import Array
 from passerby.errors import ModelError
 from passerby.files import write_whole
 from passerby.kinds import Kind
+from passerby.versioned import Versioned
 
 VERSION = 1
 LABELS = {
@@ -25,11 +25,7 @@ _MOST_BYTES = 500_000_000
 _KEY = "passerby-trained"
 
 
-class _Version(BaseModel):
-    version: int
-
-
-class _Header(_Version):
+class _Header(Versioned):
     method: str
     options: dict[str, Any]
     report: dict[str, Any]
@@ -65,7 +61,7 @@ class Trained:
             arrays = load(content)
             # The library gives a file's metadata only from a path.
             text = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"][_KEY]
-            if _Version.model_validate_json(text).version > VERSION:
+            if Versioned.model_validate_json(text).version > VERSION:
                 raise ModelError(f"{source} was made by a newer Passerby: upgrade to use it.")
             header = _Header.model_validate_json(text)
         except (SafetensorError, KeyError, TypeError, ValueError) as error:

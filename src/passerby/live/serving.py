@@ -12,6 +12,7 @@ from passerby.detect.finders import OwnDetector
 from passerby.errors import PasserbyError
 from passerby.files import Location
 from passerby.live.config import Config
+from passerby.phrases import several
 
 _EXTRA = ("apprise", "argon2", "cryptography", "httpx", "paho", "prometheus_client")
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ def serve(
         Console(running, socket) as console,
     ):
         count = len(config.cameras)
-        announce(f"Watching {count} camera{'s' * (count != 1)}. The console is at {console.url}")
+        announce(f"Watching {several(count, 'camera')}. The console is at {console.url}")
         if console.fingerprint:
             announce(f"Its certificate is its own, so browsers will warn. SHA-256: {console.fingerprint}")
         if setup or not running.accounts.users:

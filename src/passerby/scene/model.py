@@ -19,6 +19,7 @@ from passerby.scene.habits import Habits
 from passerby.scene.perspective import Perspective
 from passerby.scene.space import SearchSpace
 from passerby.scene.view import View
+from passerby.versioned import Versioned
 
 VERSION = 1
 _STUDENT, _FILE = "student.", "file."
@@ -57,11 +58,7 @@ class Choice:
         return "-".join([self.name, *(hashlib.sha256(content).hexdigest()[:8] for content in self.files)])
 
 
-class _Version(BaseModel):
-    version: int
-
-
-class _Header(_Version):
+class _Header(Versioned):
     size: Size
     perspective: Perspective
     band: Band | None
@@ -123,7 +120,7 @@ class SiteModel:
         try:
             with safe_open(path, "np") as file:
                 text, arrays = file.metadata()["passerby"], {name: file.get_tensor(name) for name in list(file.keys())}
-            if _Version.model_validate_json(text).version > VERSION:
+            if Versioned.model_validate_json(text).version > VERSION:
                 raise ModelError(f"{path} was made by a newer Passerby: upgrade to use it.")
             header = _Header.model_validate_json(text)
             view = View(

@@ -1,3 +1,3 @@
 """The files of an output folder that a run writes and a report reads."""
 
-MODEL, SUMMARY = "site-model.safetensors", "run.json"
+MODEL = "site-model.safetensors"
